@@ -1,1 +1,15 @@
-//! aibox.
+//! aibox, a personal AI agent for a Raspberry Pi. `docs/architecture.md` is the map.
+
+pub mod clock;
+pub mod config;
+pub mod llm;
+pub mod secret;
+pub mod store;
+pub mod text;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks `mutex` even after a panic: that costs its own call or turn, not every later one.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

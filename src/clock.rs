@@ -1,0 +1,30 @@
+//! Wall-clock time. Decisions take the time as a value; only their drivers read it here.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+/// The current time.
+pub fn now() -> Timestamp {
+    Timestamp::now()
+}
+
+/// The time that a record stored as whole seconds.
+pub fn from_seconds(seconds: i64) -> Timestamp {
+    Timestamp::from_second(seconds).unwrap_or(Timestamp::UNIX_EPOCH)
+}
+
+/// `Saturday 2027-01-02 13:20 +01:00 (Europe/Oslo)`
+pub fn describe(time: Timestamp, zone: &TimeZone) -> String {
+    let local = time.to_zoned_datetime(zone.clone());
+    format!("{} ({})", local.strftime("%A %Y-%m-%d %H:%M %:z"), zone.iana_name().unwrap_or("local time"))
+}
+
+/// `2027-01-02 13:20`
+pub fn minute(time: Timestamp, zone: &TimeZone) -> String {
+    time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// `2027-01-02`
+pub fn day(time: Timestamp, zone: &TimeZone) -> String {
+    zone.to_datetime(time).date().to_string()
+}

@@ -1,0 +1,59 @@
+//! The home folder: where each thing lives, and the lock that makes one process its owner.
+
+use std::fs::{File, TryLockError};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use super::{StoreError, files};
+
+/// An existing home, by its real path.
+pub struct Home {
+    root: PathBuf,
+    folder: File,
+}
+
+/// Held by the one process that may write the home. The kernel frees it when that process dies.
+pub struct HomeLock {
+    _file: File,
+}
+
+impl Home {
+    /// Opens the home at `path`, creating it on first run.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let path = std::path::absolute(path).map_err(StoreError::at(path))?;
+        for folder in ["", "prompts", "skills", "audit", "workspace", "workspace/inbox"] {
+            let folder = path.join(folder);
+            // A command may have put something else in the inbox's place, which is its right.
+            if folder.symlink_metadata().is_err() {
+                files::make_folder(&folder).map_err(StoreError::at(&folder))?;
+            }
+        }
+        let root = path.canonicalize().map_err(StoreError::at(&path))?;
+        Ok(Self { folder: File::open(&root).map_err(StoreError::at(&root))?, root })
+    }
+
+    /// Takes the lock, unless another process has it.
+    pub fn try_lock(&self) -> Result<Option<HomeLock>, StoreError> {
+        let file = File::open(&self.root).map_err(StoreError::at(&self.root))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(HomeLock { _file: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(StoreError::at(&self.root)(error)),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// A file or folder directly in the home.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    /// The command-line socket. It is named through a descriptor, because a socket's path may be
+    /// only 107 bytes long and a home's may be longer.
+    pub fn socket(&self) -> PathBuf {
+        format!("/proc/self/fd/{}/aibox.sock", self.folder.as_raw_fd()).into()
+    }
+}
