@@ -3,9 +3,11 @@
 pub mod clock;
 pub mod config;
 pub mod llm;
+pub mod sandbox;
 pub mod secret;
 pub mod store;
 pub mod text;
+pub mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

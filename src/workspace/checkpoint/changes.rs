@@ -1,0 +1,186 @@
+//! What one or more calls did to each path, and a summary of it for people.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use similar::{ChangeTag, TextDiff};
+
+use super::objects::{Hash, Objects};
+use super::tree::{Node, diff, same};
+use crate::text;
+
+/// A summary names this many paths of each kind, and counts the rest.
+const NAMED: usize = 20;
+
+/// Lines are counted in text files up to this size.
+const LARGEST_COMPARED: u64 = 1 << 20;
+
+/// One path before and after one call.
+pub struct Step {
+    pub old: Option<Node>,
+    pub new: Option<Node>,
+}
+
+/// For each path that some calls changed, their steps in order.
+pub struct Trails(pub BTreeMap<PathBuf, Vec<Step>>);
+
+/// Stored in journals: see `agent::record`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Paths {
+    pub count: usize,
+    /// The first few. A folder's ends in `/`.
+    pub names: Vec<String>,
+}
+
+impl Paths {
+    pub(super) fn add(&mut self, path: &Path, is_folder: bool) {
+        self.add_name(format!(
+            "{}{}",
+            text::visible_line(&path.to_string_lossy(), 200),
+            if is_folder { "/" } else { "" }
+        ));
+    }
+
+    pub(super) fn add_name(&mut self, name: String) {
+        self.count += 1;
+        if self.names.len() < NAMED {
+            self.names.push(name);
+        }
+    }
+}
+
+impl fmt::Display for Paths {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let shown = &self.names[..self.names.len().min(f.precision().unwrap_or(NAMED))];
+        f.write_str(&shown.join(", "))?;
+        if self.count > shown.len() { write!(f, " and {} more", self.count - shown.len()) } else { Ok(()) }
+    }
+}
+
+/// Stored in journals: see `agent::record`. A folder counts only when nothing in it does.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Changes {
+    pub added: Paths,
+    pub modified: Paths,
+    pub removed: Paths,
+    /// Caches and oversized files among them, which undo cannot bring back.
+    pub unsaved: Paths,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.added.count + self.modified.count + self.removed.count == 0
+    }
+}
+
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kinds = [
+            ("added", &self.added),
+            ("changed", &self.modified),
+            ("deleted", &self.removed),
+            ("beyond undo:", &self.unsaved),
+        ];
+        let parts: Vec<String> = kinds
+            .iter()
+            .filter(|(_, paths)| paths.count > 0)
+            .map(|(verb, paths)| format!("{verb} {paths:.5}"))
+            .collect();
+        if parts.is_empty() { f.write_str("no files changed") } else { f.write_str(&parts.join("; ")) }
+    }
+}
+
+/// How much content changed.
+#[derive(Debug, Default, PartialEq)]
+pub struct Amounts {
+    pub lines_added: usize,
+    pub lines_removed: usize,
+    pub bytes_before: u64,
+    pub bytes_after: u64,
+    /// Files too large, or not text, whose lines are not in the counts.
+    pub uncounted: usize,
+}
+
+impl Trails {
+    /// `calls` gives the checkpoints before and after each call, oldest first.
+    pub fn of(objects: &Objects, calls: impl Iterator<Item = (Hash, Hash)>) -> io::Result<Self> {
+        let mut trails: BTreeMap<PathBuf, Vec<Step>> = BTreeMap::new();
+        for (before, after) in calls {
+            diff(objects, Path::new(""), Some(before), Some(after), &mut |path, old, new| {
+                let steps = trails.entry(path.to_owned()).or_default();
+                steps.reserve_exact(1);
+                steps.push(Step { old: old.cloned(), new: new.cloned() });
+            })?;
+        }
+        Ok(Self(trails))
+    }
+
+    /// Each path that ended up different, with its first and last state. A folder that came or went
+    /// with things in it is implied by them.
+    pub fn net(&self) -> impl Iterator<Item = (&Path, Option<&Node>, Option<&Node>)> {
+        let ends = self.0.iter().filter_map(|(path, steps)| {
+            Some((path.as_path(), steps.first()?.old.as_ref(), steps.last()?.new.as_ref()))
+        });
+        let mut ends = ends.filter(|&(_, old, new)| !same(old, new)).peekable();
+        std::iter::from_fn(move || {
+            loop {
+                let (path, old, new) = ends.next()?;
+                let has_children = ends.peek().is_some_and(|(next, ..)| next.starts_with(path));
+                if !has_children || old.is_some() == new.is_some() {
+                    return Some((path, old, new));
+                }
+            }
+        })
+    }
+
+    pub fn summary(&self) -> Changes {
+        let mut changes = Changes::default();
+        for (path, old, new) in self.net() {
+            let is_folder = new.or(old).is_some_and(Node::is_folder);
+            match (old, new) {
+                (None, _) => changes.added.add(path, is_folder),
+                (_, None) => changes.removed.add(path, is_folder),
+                _ => changes.modified.add(path, is_folder),
+            }
+            if old.or(new).is_some_and(|node| !node.is_saved()) {
+                changes.unsaved.add(path, is_folder);
+            }
+        }
+        changes
+    }
+
+    pub fn amounts(&self, objects: &Objects) -> io::Result<Amounts> {
+        let size = |node: Option<&Node>| if let Some(Node::File { stamp, .. }) = node { stamp.size } else { 0 };
+        let mut amounts = Amounts::default();
+        for (_, old, new) in self.net() {
+            amounts.bytes_before += size(old);
+            amounts.bytes_after += size(new);
+            let Some((old, new)) = comparable(objects, old)?.zip(comparable(objects, new)?) else {
+                amounts.uncounted += 1;
+                continue;
+            };
+            for change in
+                TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new).iter_all_changes()
+            {
+                amounts.lines_added += usize::from(change.tag() == ChangeTag::Insert);
+                amounts.lines_removed += usize::from(change.tag() == ChangeTag::Delete);
+            }
+        }
+        Ok(amounts)
+    }
+}
+
+/// A file's text, which is empty for anything that is not a file.
+fn comparable(objects: &Objects, node: Option<&Node>) -> io::Result<Option<String>> {
+    Ok(match node {
+        Some(Node::File { stamp, content: Some(content), .. }) if stamp.size <= LARGEST_COMPARED => {
+            String::from_utf8(objects.bytes(*content)?).ok().filter(|text| !text.contains('\0'))
+        }
+        Some(Node::File { .. }) => None,
+        _ => Some(String::new()),
+    })
+}

@@ -1,0 +1,299 @@
+//! Content-addressed checkpoints of the workspace, taken around each writing call.
+//!
+//! A log records each call's checkpoint before it runs, and the one after. If the second never
+//! comes, because the power went, the next checkpoint stands in for it.
+
+mod changes;
+mod objects;
+mod prune;
+mod restore;
+mod scan;
+mod tree;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use self::changes::Trails;
+pub use self::changes::{Amounts, Changes, Paths};
+use self::objects::{Hash, Hasher, Objects};
+pub use self::restore::Leftovers;
+use self::scan::Scan;
+pub(super) use self::scan::is_cache;
+use self::tree::{Lookup, Node};
+use super::BACKGROUND;
+use super::folder::Folder;
+use crate::config::CheckpointConfig;
+use crate::store::journal::Journal;
+use crate::store::{StoreError, files};
+
+/// The log is rewritten without its dead records when it passes this size.
+const LONGEST_LOG: u64 = 256 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CheckpointError {
+    #[error("checkpoint failed: {0}")]
+    Io(#[from] io::Error),
+    #[error("checkpoint failed: {0}")]
+    Store(#[from] StoreError),
+}
+
+/// Who made a change. Stored in the log, as are the two types after it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Origin {
+    /// Names this one change.
+    pub id: String,
+    /// Shared by the changes that are undone together.
+    pub turn: String,
+    /// Empty for the command line.
+    pub conversation: String,
+    pub owner: String,
+    pub label: String,
+    pub at: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Head {
+    tree: Hash,
+    /// The footprint of the files in `tree`, and of the whole store.
+    live: u64,
+    used: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Record {
+    Head(Head),
+    Begin(Origin, Hash),
+    /// With the checkpoint after, if the call changed anything.
+    End(Option<Hash>),
+}
+
+struct Change {
+    origin: Origin,
+    before: Hash,
+    after: Hash,
+}
+
+/// The workspace at one moment.
+#[derive(Debug, Clone, Copy)]
+pub struct Checkpoint {
+    tree: Hash,
+    /// False when the quota or the disk had no room for some ordinary file.
+    pub complete: bool,
+}
+
+/// Opens the store on first use.
+pub(super) struct Checkpoints {
+    root: PathBuf,
+    folder: PathBuf,
+    limits: CheckpointConfig,
+    store: Option<Store>,
+}
+
+impl Checkpoints {
+    pub fn new(root: PathBuf, folder: PathBuf, limits: CheckpointConfig) -> Self {
+        Self { root, folder, limits, store: None }
+    }
+
+    pub fn store(&mut self) -> Result<&mut Store, CheckpointError> {
+        let store = self.store.take().map_or_else(|| Store::open(&self.root, &self.folder, self.limits), Ok)?;
+        Ok(self.store.insert(store))
+    }
+}
+
+#[derive(Default)]
+struct State {
+    head: Option<Head>,
+    open: Option<(Origin, Hash)>,
+    changes: Vec<Change>,
+}
+
+impl State {
+    fn apply(&mut self, record: Record) {
+        match record {
+            Record::Head(head) => self.head = Some(head),
+            Record::Begin(origin, before) => self.open = Some((origin, before)),
+            Record::End(after) => {
+                let ended = self.open.take().zip(after);
+                self.changes.extend(ended.map(|((origin, before), after)| Change { origin, before, after }));
+            }
+        }
+    }
+}
+
+/// Every method blocks on the disk. Those that take `&mut self` need the workspace's lease.
+pub struct Store {
+    root: PathBuf,
+    log_path: PathBuf,
+    limits: CheckpointConfig,
+    objects: Objects,
+    log: Journal<Record>,
+    state: State,
+}
+
+impl Store {
+    fn open(root: &Path, folder: &Path, limits: CheckpointConfig) -> Result<Self, CheckpointError> {
+        files::make_folder(folder)?;
+        let (objects, log_path, mut state) = (Objects::open(folder)?, folder.join("log"), State::default());
+        let (log, _) = Journal::open(&log_path, |record| state.apply(record))?;
+        Ok(Self { root: root.to_owned(), log_path, limits, objects, log, state })
+    }
+
+    /// Takes a checkpoint, which also ends a change that a crash left open.
+    pub fn take(&mut self) -> Result<Checkpoint, CheckpointError> {
+        Ok(self.take_and_end()?.0)
+    }
+
+    /// Records, durably, that a call is about to change the workspace as it is in `before`.
+    pub fn begin(&mut self, origin: Origin, before: Checkpoint) -> Result<(), CheckpointError> {
+        self.record(Record::Begin(origin, before.tree))?;
+        Ok(self.log.sync()?)
+    }
+
+    /// Ends the change that was begun, and says what it did.
+    pub fn end(&mut self) -> Result<Changes, CheckpointError> {
+        let (_, changes) = self.take_and_end()?;
+        if let Err(error) = self.prune() {
+            tracing::warn!("cannot drop old checkpoints: {error}");
+        }
+        Ok(changes)
+    }
+
+    fn take_and_end(&mut self) -> Result<(Checkpoint, Changes), CheckpointError> {
+        let now = self.scan().inspect_err(|_| drop(self.objects.abandon()))?;
+        let Some(&(_, before)) = self.state.open.as_ref() else { return Ok((now, Changes::default())) };
+        let changes = Trails::of(&self.objects, [(before, now.tree)].into_iter()).map(|trails| trails.summary());
+        let changed = !changes.as_ref().is_ok_and(Changes::is_empty);
+        self.record(Record::End(changed.then_some(now.tree)))?;
+        if changed {
+            self.log.sync()?;
+        }
+        Ok((now, changes?))
+    }
+
+    fn scan(&mut self) -> Result<Checkpoint, CheckpointError> {
+        let previous = self.state.head;
+        let room = self.quota().saturating_sub(previous.map_or(0, |head| head.live));
+        let largest_file = u64::from(self.limits.file_mib) << 20;
+        let mut scan = Scan { objects: &mut self.objects, largest_file, room, live: 0, complete: true };
+        let tree = scan.folder(&Folder::root(&self.root)?, previous.map(|head| head.tree), 0)?;
+        let Scan { live, complete, .. } = scan;
+        let head = Head { tree, live, used: previous.map_or(0, |head| head.used) + self.objects.commit()? };
+        if previous != Some(head) {
+            self.record(Record::Head(head))?;
+        }
+        Ok(Checkpoint { tree, complete })
+    }
+
+    /// Reverses the turn or single change called `id`. That is a change too, made by `origin`.
+    pub fn undo(&mut self, id: &str, origin: Origin) -> Result<(Changes, Leftovers), CheckpointError> {
+        let now = self.take()?;
+        let trails = self.trails(id)?;
+        self.begin(origin, now)?;
+        let restored = restore::restore(&self.root, &self.objects, &trails, now.tree);
+        Ok((self.end()?, restored?))
+    }
+
+    /// The turns that left something changed, newest first.
+    pub fn turns(
+        &self,
+        wanted: impl Fn(&Origin) -> bool,
+    ) -> impl Iterator<Item = Result<(Origin, Changes), CheckpointError>> {
+        let mut seen = std::collections::HashSet::new();
+        let origins = self.state.changes.iter().rev().map(|change| &change.origin);
+        let turns = origins.filter(move |origin| wanted(origin) && seen.insert(&origin.turn));
+        let turns = turns.map(|origin| Ok((origin.clone(), self.changes(&origin.turn)?)));
+        turns.filter(|turn| !matches!(turn, Ok((_, changes)) if changes.is_empty()))
+    }
+
+    /// Who made the turn or single change called `id`, if it is still kept.
+    pub fn origin(&self, id: &str) -> Option<&Origin> {
+        self.called(id).next().map(|change| &change.origin)
+    }
+
+    pub fn changes(&self, id: &str) -> Result<Changes, CheckpointError> {
+        Ok(self.trails(id)?.summary())
+    }
+
+    /// Every path that `id` left changed.
+    pub fn changed_paths(&self, id: &str) -> Result<Vec<PathBuf>, CheckpointError> {
+        Ok(self.trails(id)?.net().map(|(path, ..)| path.to_owned()).collect())
+    }
+
+    pub fn amounts(&self, id: &str) -> Result<Amounts, CheckpointError> {
+        Ok(self.trails(id)?.amounts(&self.objects)?)
+    }
+
+    /// Whether `checkpoint` can bring back everything at and below `path`.
+    pub fn covers(&self, checkpoint: Checkpoint, path: &Path) -> Result<bool, CheckpointError> {
+        let mut covered = !path.starts_with(BACKGROUND);
+        self.visit(checkpoint, path, |_, node| covered &= node.is_saved())?;
+        Ok(covered)
+    }
+
+    /// A hash of the content at and below each of `paths`. Times and caches do not count.
+    pub fn digest(&self, checkpoint: Checkpoint, paths: &[PathBuf]) -> Result<String, CheckpointError> {
+        let mut digest = Hasher::new();
+        for path in paths {
+            self.visit(checkpoint, path, |path, node| {
+                let name = path.as_os_str().as_encoded_bytes();
+                match node {
+                    Node::File { mode, content: Some(content), .. } => digest.add(&(name, mode, content)),
+                    Node::Folder { mode, .. } => digest.add(&(name, mode)),
+                    Node::File { .. } | Node::Link { .. } => digest.add(&(name, node)),
+                    Node::Skipped { .. } => {}
+                }
+            })?;
+        }
+        Ok(hex::encode(digest.finish()))
+    }
+
+    fn visit(&self, checkpoint: Checkpoint, path: &Path, mut visit: impl FnMut(&Path, &Node)) -> io::Result<()> {
+        let Some(node) = Lookup::new(&self.objects, checkpoint.tree).get(path)? else { return Ok(()) };
+        visit(path, &node);
+        tree::diff(&self.objects, path, None, node.subtree(), &mut |path, _, node| {
+            node.into_iter().for_each(|node| visit(path, node))
+        })
+    }
+
+    fn called(&self, id: &str) -> impl Iterator<Item = &Change> {
+        self.state.changes.iter().filter(move |change| change.origin.turn == id || change.origin.id == id)
+    }
+
+    fn trails(&self, id: &str) -> io::Result<Trails> {
+        Trails::of(&self.objects, self.called(id).map(|change| (change.before, change.after)))
+    }
+
+    fn record(&mut self, record: Record) -> Result<(), StoreError> {
+        self.log.append(&record)?;
+        self.state.apply(record);
+        Ok(())
+    }
+
+    fn quota(&self) -> u64 {
+        u64::from(self.limits.quota_mib) << 20
+    }
+
+    /// Drops the oldest turns. The log forgets them before their objects go.
+    fn prune(&mut self) -> Result<(), CheckpointError> {
+        let is_over = |head: &Head| head.used > self.quota() || self.log.size() > LONGEST_LOG;
+        let Some(head) = self.state.head.filter(is_over) else { return Ok(()) };
+        let kept = prune::choose(&self.objects, head.tree, &self.state.changes, self.quota() / 5 * 4);
+        let head = Head { used: kept.bytes, ..head };
+
+        let staged = self.log_path.with_extension("new");
+        files::if_present(std::fs::remove_file(&staged))?;
+        let (mut log, _) = Journal::open(&staged, drop)?;
+        for change in &self.state.changes[kept.from..] {
+            log.append(&Record::Begin(change.origin.clone(), change.before))?;
+            log.append(&Record::End(Some(change.after)))?;
+        }
+        log.commit(&Record::Head(head))?;
+        log.rename(&self.log_path)?;
+        self.log = log;
+        self.state.head = Some(head);
+        self.state.changes.drain(..kept.from);
+        Ok(self.objects.keep_only(&kept.objects)?)
+    }
+}

@@ -1,0 +1,143 @@
+//! The folder that the agent works in: the one way to open a path in it, and undo for its changes.
+
+pub mod checkpoint;
+mod folder;
+mod listing;
+mod place;
+mod read;
+mod write;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use nix::errno::Errno;
+
+use self::checkpoint::{CheckpointError, Checkpoints};
+pub use self::place::{Kind, Place};
+pub use self::read::{Page, read_page};
+pub use self::write::{Written, edited};
+use crate::config::CheckpointConfig;
+use crate::lock;
+use crate::store::off_thread;
+
+/// Holds a folder for each background process. Checkpoints and undo leave it alone.
+pub const BACKGROUND: &str = ".background";
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("it is outside the workspace")]
+    Outside,
+    #[error("there is no such file or folder")]
+    Missing,
+    #[error("it is {0}")]
+    Is(Kind),
+    #[error("it is a binary file of {0} bytes; use a command such as `file` on it")]
+    Binary(u64),
+    #[error("offset {offset} is past the end, which is at {end}")]
+    PastEnd { offset: u64, end: u64 },
+    #[error("`{0}` is not the name of an encoding")]
+    UnknownEncoding(String),
+    #[error("it is not UTF-8 text; convert it with `iconv`, or change it with a command")]
+    NotUtf8,
+    #[error("it is larger than the {0} MiB that can be edited; use a command")]
+    TooLarge(u64),
+    #[error("`old` is not in the file{0}")]
+    NoMatch(&'static str),
+    #[error("`old` is in the file {count} times (lines {lines}); add the text around it so that it matches once")]
+    ManyMatches { count: usize, lines: String },
+    #[error("the destination already exists; delete it first, or choose another name")]
+    Exists,
+    #[error("it is the workspace itself")]
+    Root,
+    #[error("its folders are nested too deeply; use a command")]
+    TooDeep,
+    #[error("{0}")]
+    Io(io::Error),
+}
+
+impl From<io::Error> for FileError {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::NotFound { Self::Missing } else { Self::Io(error) }
+    }
+}
+
+impl From<Errno> for FileError {
+    fn from(errno: Errno) -> Self {
+        io::Error::from(errno).into()
+    }
+}
+
+pub struct Workspace {
+    root: PathBuf,
+    checkpoints: Arc<Mutex<Checkpoints>>,
+    lease: tokio::sync::Mutex<()>,
+}
+
+/// The right to write the workspace. There is one.
+pub struct Lease<'a> {
+    workspace: &'a Workspace,
+    _held: tokio::sync::MutexGuard<'a, ()>,
+}
+
+impl Workspace {
+    /// `root` is free of symlinks. Checkpoints go in `store`, which is opened on first use.
+    pub fn new(root: PathBuf, store: PathBuf, limits: CheckpointConfig) -> Self {
+        let checkpoints = Arc::new(Mutex::new(Checkpoints::new(root.clone(), store, limits)));
+        Self { root, checkpoints, lease: tokio::sync::Mutex::default() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Runs `work`, off the runtime's thread, on what `path` leads to.
+    pub async fn at<T: Send + 'static>(
+        &self,
+        path: &str,
+        last_link: LastLink,
+        work: impl FnOnce(Place) -> Result<T, FileError> + Send + 'static,
+    ) -> Result<T, FileError> {
+        let (root, path) = (self.root.clone(), path.to_owned());
+        off_thread(move || work(Place::resolve(&root, Path::new(&path), last_link)?)).await
+    }
+
+    /// Waits for the write lease.
+    pub async fn lease(&self) -> Lease<'_> {
+        Lease { workspace: self, _held: self.lease.lock().await }
+    }
+
+    /// Looks at past changes, which takes no lease.
+    pub async fn history<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&checkpoint::Store) -> Result<T, CheckpointError> + Send + 'static,
+    ) -> Result<T, CheckpointError> {
+        self.with_store(|store| look(store)).await
+    }
+
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut checkpoint::Store) -> Result<T, CheckpointError> + Send + 'static,
+    ) -> Result<T, CheckpointError> {
+        let checkpoints = self.checkpoints.clone();
+        off_thread(move || work(lock(&checkpoints).store()?)).await
+    }
+}
+
+impl Lease<'_> {
+    /// Takes checkpoints, or undoes changes.
+    pub async fn checkpoints<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut checkpoint::Store) -> Result<T, CheckpointError> + Send + 'static,
+    ) -> Result<T, CheckpointError> {
+        self.workspace.with_store(work).await
+    }
+}
+
+/// What a path means when it ends in a symlink.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum LastLink {
+    Follow,
+    /// The link itself, as for deleting or moving it.
+    Keep,
+}
