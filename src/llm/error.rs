@@ -1,0 +1,152 @@
+//! Why a call failed, and what to tell the user.
+
+use std::time::Duration;
+
+use super::profile::Profile;
+use crate::secret::Secrets;
+use crate::text;
+
+const LONGEST_QUOTE: usize = 200;
+const UNREADABLE: &str = "sent a reply that cannot be read";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Also a wrong address or model name, and a server that is not set up for the request.
+    NotConfigured,
+    BadKey,
+    OutOfMoney,
+    RateLimit,
+    /// With the real limit, if the server says it.
+    Overflow {
+        context_tokens: Option<u32>,
+    },
+    BadRequest,
+    Transient,
+}
+
+impl ErrorKind {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::NotConfigured => "not_configured",
+            Self::BadKey => "bad_key",
+            Self::OutOfMoney => "out_of_money",
+            Self::RateLimit => "rate_limit",
+            Self::Overflow { .. } => "context_overflow",
+            Self::BadRequest => "bad_request",
+            Self::Transient => "transient",
+        }
+    }
+
+    /// Whether the request was at fault, which says nothing about the provider's health.
+    pub(super) fn is_ours(self) -> bool {
+        matches!(self, Self::Overflow { .. } | Self::BadRequest)
+    }
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    pub kind: ErrorKind,
+    /// Empty when there is no profile at all.
+    pub profile: String,
+    message: String,
+}
+
+impl ModelError {
+    pub(super) fn new(kind: ErrorKind, profile: &str, message: String) -> Self {
+        Self { kind, profile: profile.to_owned(), message }
+    }
+
+    pub(super) fn followed_by(mut self, other: &Self) -> Self {
+        self.message = format!("{} {other}", self.message);
+        self
+    }
+}
+
+/// One failed exchange with a server.
+#[derive(Debug)]
+pub struct Fault {
+    pub kind: ErrorKind,
+    /// Completes the sentence "Profile `x` …".
+    pub cause: String,
+    /// The server's or the system's own words, not yet masked.
+    pub quote: String,
+    /// Replaces the kind's usual advice.
+    pub advice: Option<&'static str>,
+    /// Whether the same request may soon succeed.
+    pub retry: bool,
+    /// How long the server asked to be left alone.
+    pub wait: Option<Duration>,
+}
+
+impl Fault {
+    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        let retry = matches!(kind, ErrorKind::Transient | ErrorKind::RateLimit);
+        Self { kind, cause: cause.into(), quote: String::new(), advice: None, retry, wait: None }
+    }
+
+    pub fn transient(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Transient, cause)
+    }
+
+    pub fn overflow(context_tokens: Option<u32>) -> Self {
+        Self::new(ErrorKind::Overflow { context_tokens }, "cannot fit the conversation in its context")
+    }
+
+    pub fn unreadable(data: &str) -> Self {
+        Self::transient(UNREADABLE).quoting(data).advising("Check the profile's `api_url` and `dialect`.")
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        self.cause == UNREADABLE
+    }
+
+    pub fn quoting(self, quote: impl Into<String>) -> Self {
+        Self { quote: quote.into(), ..self }
+    }
+
+    pub fn advising(self, advice: &'static str) -> Self {
+        Self { advice: Some(advice), ..self }
+    }
+
+    pub fn without_retry(self) -> Self {
+        Self { retry: false, ..self }
+    }
+
+    /// What went wrong, as a sentence without its full stop.
+    pub fn summary(&self, profile: &Profile) -> String {
+        format!("Profile `{}` {}", profile.name, self.cause)
+    }
+
+    pub fn explain(&self, profile: &Profile, secrets: &Secrets) -> ModelError {
+        // Masked before it is cut, or half a key could show.
+        let masked = secrets.mask(self.quote.as_str());
+        let words: Vec<_> = masked.split_whitespace().take(LONGEST_QUOTE).collect();
+        let quote = text::visible_line(&words.join(" "), LONGEST_QUOTE);
+        let colon = if quote.is_empty() { "" } else { ": " };
+        let advice = self.advice.map_or_else(|| self.usual_advice(profile), str::to_owned);
+        let message = format!("{}{colon}{}. {advice}", self.summary(profile), quote.trim_end_matches('.'));
+        ModelError::new(self.kind, &profile.name, message)
+    }
+
+    fn usual_advice(&self, profile: &Profile) -> String {
+        match (self.kind, &profile.key_env, self.wait) {
+            (ErrorKind::NotConfigured, ..) => "Check the profile's `api_url`, `model` and `dialect`.".into(),
+            (ErrorKind::BadKey, Some(variable), _) => format!("Check {variable} in keys.env or the environment."),
+            (ErrorKind::BadKey, None, _) => "Set the profile's `api_key_env`, and put that key in keys.env.".into(),
+            (ErrorKind::OutOfMoney, ..) => "Add credit with the provider, or choose another with /model.".into(),
+            (ErrorKind::Overflow { .. }, ..) => "Use /compact or /new, and check `context_tokens`.".into(),
+            (ErrorKind::BadRequest, ..) => "Check the profile's `model` and `extra_body`, or try /new.".into(),
+            (_, _, Some(wait)) => format!("Try again in {}, or choose another with /model.", duration(wait)),
+            _ => "Try again shortly, or choose another with /model.".into(),
+        }
+    }
+}
+
+/// `0.5 s`, `20 s`, `5 min`
+pub fn duration(length: Duration) -> String {
+    match length.as_secs() {
+        0..120 => format!("{} s", (length.as_secs_f64() * 10.0).round() / 10.0),
+        seconds => format!("{} min", seconds.div_ceil(60)),
+    }
+}
