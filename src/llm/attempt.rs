@@ -17,8 +17,10 @@ use crate::secret::ExposeSecret;
 use crate::{clock, net};
 
 const MOST_ERROR_BYTES: usize = 32 << 10;
-/// For an error's body, and for the usage that follows a finished reply.
-const AFTERWORD: Duration = Duration::from_secs(2);
+/// For the body that follows a failing status.
+const ERROR_BODY: Duration = Duration::from_secs(1);
+/// For the usage, or the error, that may follow a finished reply.
+const AFTERWORD: Duration = Duration::from_secs(5);
 /// For the end of the body after the last event. Only a body that was read to its end frees its connection.
 const LAST_BYTES: Duration = Duration::from_millis(100);
 /// A failure to connect that took longer is not worth sitting through again.
@@ -61,7 +63,8 @@ pub async fn run(
             let _ = timeout(LAST_BYTES, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
             break None;
         } else if draft.size() > size || draft.stop.is_some() != was_finished {
-            deadline = Instant::now() + if draft.stop.is_some() { AFTERWORD } else { profile.timeout };
+            let patience = if draft.stop.is_some() { AFTERWORD.min(profile.timeout) } else { profile.timeout };
+            deadline = Instant::now() + patience;
         }
         // A server that floods keep-alives never leaves the read waiting, so the timer alone would not fire.
         if Instant::now() >= deadline {
@@ -116,7 +119,7 @@ pub async fn refusal(mut response: Response) -> Fault {
 /// The start of a body: as much as an error needs, and as comes promptly.
 pub async fn opening(response: &mut Response) -> String {
     let mut body = Vec::new();
-    let deadline = Instant::now() + AFTERWORD;
+    let deadline = Instant::now() + ERROR_BODY;
     while body.len() < MOST_ERROR_BYTES
         && let Ok(Ok(Some(bytes))) = timeout_at(deadline, response.chunk()).await
     {
