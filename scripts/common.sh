@@ -2,10 +2,11 @@
 # Helpers shared by scripts/ and cross/. Sourcing this moves to the repository's root.
 # Every helper writes to stderr, so that a script's stdout holds only its result.
 
-cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." || exit
-
 cache=$(realpath -m "${AIBOX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/aibox}")
 mkdir -p "$cache"
+export AIBOX_CACHE=$cache
+
+cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." || exit
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -78,8 +79,12 @@ conda_install() {
   shift
   need_micromamba
   rm -rf "$prefix"
-  micromamba create --yes --quiet --root-prefix "$cache/mamba" --prefix "$prefix" \
-    --override-channels -c conda-forge "$@" >&2 || die "could not install $* from conda-forge"
+  # Its --quiet would hide the cause of a failure too.
+  micromamba create --yes --root-prefix "$cache/mamba" --prefix "$prefix" \
+    --override-channels -c conda-forge "$@" &>"$prefix.log" || {
+    tail -n 20 "$prefix.log" >&2
+    die "could not install $* from conda-forge"
+  }
   touch "$prefix/.complete"
 }
 
