@@ -1,9 +1,9 @@
-//! The redb database, opened on first use: a plain chat never touches it.
+//! The redb database, opened on first use.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use redb::{ReadableDatabase, ReadableTable, TableDefinition, TableError};
+use redb::{ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, TableError, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -15,8 +15,28 @@ const FORMAT: u8 = 1;
 /// redb's own default is 1 GiB.
 const CACHE_BYTES: usize = 256 << 10;
 
-/// A table from names to postcard values behind a format version.
+/// A table from names to encoded values.
 pub type Table = TableDefinition<'static, &'static str, &'static [u8]>;
+
+/// A value as tables hold it: a format version, then postcard.
+pub fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, StoreError> {
+    Ok(postcard::to_stdvec(&(FORMAT, value))?)
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
+    match bytes.split_first() {
+        Some((&FORMAT, value)) => Ok(postcard::from_bytes(value)?),
+        _ => Err(StoreError::Newer("the database".into())),
+    }
+}
+
+/// Turns "this table has never been written" into `None`.
+pub fn if_created<T>(table: Result<T, TableError>) -> Result<Option<T>, StoreError> {
+    match table {
+        Err(TableError::TableDoesNotExist(_)) => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
 
 /// Every method blocks on the disk.
 pub struct Database {
@@ -29,36 +49,57 @@ impl Database {
         Self { path, open: Mutex::default() }
     }
 
+    /// Whether anything has ever been stored.
+    pub fn exists(&self) -> bool {
+        self.path.exists()
+    }
+
+    /// Runs `look` on a consistent view. With no database yet, gives the default and creates none.
+    pub fn read<T: Default>(
+        &self,
+        look: impl FnOnce(&ReadTransaction) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        if !self.exists() {
+            return Ok(T::default());
+        }
+        self.handle().and_then(|database| look(&database.begin_read()?)).inspect_err(|_| self.close())
+    }
+
+    /// Runs `change` as one synced commit. Nothing is stored if it fails, or refuses with an `E`.
+    pub fn write<T, E>(
+        &self,
+        change: impl FnOnce(&WriteTransaction) -> Result<Result<T, E>, StoreError>,
+    ) -> Result<Result<T, E>, StoreError> {
+        let attempt = |database: Arc<redb::Database>| {
+            let transaction = database.begin_write()?;
+            let outcome = change(&transaction)?;
+            if outcome.is_ok() {
+                transaction.commit()?;
+            }
+            Ok(outcome)
+        };
+        // After an I/O error redb refuses everything until it is reopened.
+        self.handle().and_then(attempt).inspect_err(|_| self.close())
+    }
+
     /// Every value in `table`, in the order of their names.
     pub fn values<T: DeserializeOwned>(&self, table: Table) -> Result<Vec<T>, StoreError> {
-        if !self.path.exists() {
-            return Ok(Vec::new());
-        }
-        let rows: Vec<Vec<u8>> = self.with(|database| match database.begin_read()?.open_table(table) {
-            Err(TableError::TableDoesNotExist(_)) => Ok(Vec::new()),
-            table => table?.iter()?.map(|row| Ok(row?.1.value().to_vec())).collect(),
-        })?;
-        rows.iter().map(|bytes| self.decode(bytes)).collect()
+        self.read(|view| match if_created(view.open_table(table))? {
+            Some(table) => table.iter()?.map(|row| decode(row?.1.value())).collect(),
+            None => Ok(Vec::new()),
+        })
     }
 
-    /// Stores `value` in one synced commit.
     pub fn put<T: Serialize>(&self, table: Table, name: &str, value: &T) -> Result<(), StoreError> {
-        let bytes = postcard::to_stdvec(&(FORMAT, value))?;
-        self.with(|database| {
-            let transaction = database.begin_write()?;
-            transaction.open_table(table)?.insert(name, bytes.as_slice())?;
-            Ok(transaction.commit()?)
-        })
+        self.write(|change| {
+            change.open_table(table)?.insert(name, encode(value)?.as_slice())?;
+            Ok(Ok(()))
+        })?
     }
 
-    /// Removes a value in one synced commit, and says whether it was there.
+    /// Says whether the value was there.
     pub fn remove(&self, table: Table, name: &str) -> Result<bool, StoreError> {
-        self.with(|database| {
-            let transaction = database.begin_write()?;
-            let found = transaction.open_table(table)?.remove(name)?.is_some();
-            transaction.commit()?;
-            Ok(found)
-        })
+        self.write(|change| Ok(Ok(change.open_table(table)?.remove(name)?.is_some())))?
     }
 
     /// Closes the file cleanly, which spares the next start a repair.
@@ -66,33 +107,28 @@ impl Database {
         lock(&self.open).take();
     }
 
-    fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, StoreError> {
-        match bytes.split_first() {
-            Some((&FORMAT, value)) => Ok(postcard::from_bytes(value)?),
-            _ => Err(StoreError::Newer(self.path.clone())),
-        }
-    }
-
-    fn with<T>(&self, work: impl FnOnce(&redb::Database) -> Result<T, redb::Error>) -> Result<T, StoreError> {
-        let result = work(&*self.handle()?);
-        if result.is_err() {
-            // After an I/O error redb refuses everything until it is reopened.
-            self.close();
-        }
-        Ok(result?)
-    }
-
     fn handle(&self) -> Result<Arc<redb::Database>, StoreError> {
         let mut open = lock(&self.open);
         if let Some(database) = &*open {
             return Ok(database.clone());
         }
-        let is_new = !self.path.exists();
-        let database =
-            redb::Builder::new().set_cache_size(CACHE_BYTES).create(&self.path).map_err(redb::Error::from)?;
+        let is_new = !self.exists();
+        let database = redb::Builder::new().set_cache_size(CACHE_BYTES).create(&self.path)?;
         if is_new {
             files::sync_name(&self.path).map_err(StoreError::at(&self.path))?;
         }
         Ok(open.insert(Arc::new(database)).clone())
     }
 }
+
+macro_rules! from_redb {
+    ($($error:ident),*) => {$(
+        impl From<redb::$error> for StoreError {
+            fn from(error: redb::$error) -> Self {
+                Self::Database(error.into())
+            }
+        }
+    )*};
+}
+
+from_redb!(CommitError, DatabaseError, StorageError, TableError, TransactionError);

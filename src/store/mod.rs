@@ -1,6 +1,7 @@
 //! What aibox keeps on disk: the home folder, journals and the database.
 
 pub mod database;
+pub mod edits;
 pub mod files;
 pub mod home;
 pub mod journal;
