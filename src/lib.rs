@@ -1,13 +1,21 @@
 //! aibox, a personal AI agent for a Raspberry Pi. `docs/architecture.md` is the map.
 
+pub mod agent;
+pub mod app;
+pub mod channels;
+pub mod cli;
 pub mod clock;
 pub mod config;
+pub mod gate;
 pub mod llm;
 pub mod net;
+pub mod prompts;
+pub mod protocol;
 pub mod sandbox;
 pub mod secret;
 pub mod store;
 pub mod text;
+pub mod tools;
 pub mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

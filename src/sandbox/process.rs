@@ -35,7 +35,7 @@ pub struct Launch {
     pub input: bool,
     /// Whether errors come apart from output, at the price of their order.
     pub split_errors: bool,
-    pub environment: Vec<(&'static str, String)>,
+    pub environment: Vec<(String, String)>,
 }
 
 impl Launch {
@@ -148,7 +148,8 @@ impl Process {
             .arg0("aibox")
             .args([helper::ARGUMENT, &theirs.as_raw_fd().to_string()])
             .env_clear()
-            .envs(policy.environment(&spec.shares).into_iter().chain(launch.environment.iter().cloned()))
+            .envs(launch.environment.iter().cloned())
+            .envs(policy.environment(&spec.shares))
             .stdin(Stdio::piped())
             .stdout(output_end)
             .stderr(errors_end)

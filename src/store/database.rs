@@ -7,7 +7,7 @@ use redb::{ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, Ta
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{StoreError, files};
+use super::{StoreError, files, pulse};
 use crate::lock;
 
 const FORMAT: u8 = 1;
@@ -70,6 +70,7 @@ impl Database {
         &self,
         change: impl FnOnce(&WriteTransaction) -> Result<Result<T, E>, StoreError>,
     ) -> Result<Result<T, E>, StoreError> {
+        let _busy = pulse::busy();
         let attempt = |database: Arc<redb::Database>| {
             let transaction = database.begin_write()?;
             let outcome = change(&transaction)?;

@@ -18,7 +18,7 @@ use nix::fcntl::{FallocateFlags, fallocate};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{StoreError, files};
+use super::{StoreError, files, pulse};
 
 const FORMAT: u8 = 1;
 
@@ -41,6 +41,7 @@ impl<R: Serialize + DeserializeOwned> Journal<R> {
     /// Opens or creates the journal, passing each record to `replay`. Also returns how many
     /// records were lost to damage.
     pub fn open(path: &Path, mut replay: impl FnMut(R)) -> Result<(Self, u64), StoreError> {
+        let _busy = pulse::busy();
         let mut options = OpenOptions::new();
         let file = options.read(true).write(true).create(true).mode(0o600).open(path).map_err(StoreError::at(path))?;
         let allocated = file.metadata().map_err(StoreError::at(path))?.len();
@@ -58,6 +59,7 @@ impl<R: Serialize + DeserializeOwned> Journal<R> {
 
     /// Adds a record, which outlives the process at once and a power cut after [`Self::sync`].
     pub fn append(&mut self, record: &R) -> Result<(), StoreError> {
+        let _busy = pulse::busy();
         let mut body = postcard::to_stdvec(&(FORMAT, self.next, record))?;
         body.extend(crc32fast::hash(&body).to_le_bytes());
         let frame = cobs::encode_vec_including_sentinels(&body);
@@ -71,6 +73,7 @@ impl<R: Serialize + DeserializeOwned> Journal<R> {
 
     /// Puts everything appended so far on the disk.
     pub fn sync(&mut self) -> Result<(), StoreError> {
+        let _busy = pulse::busy();
         self.file.sync_data().map_err(StoreError::at(&self.path))?;
         if !self.named {
             files::sync_name(&self.path).map_err(StoreError::at(&self.path))?;

@@ -5,6 +5,7 @@ pub mod edits;
 pub mod files;
 pub mod home;
 pub mod journal;
+pub mod pulse;
 
 use std::io;
 use std::path::{Path, PathBuf};

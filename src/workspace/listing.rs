@@ -62,6 +62,12 @@ fn is_worth_entering(parent: &Folder, name: &OsStr) -> bool {
 }
 
 impl Place {
+    /// The names directly in this folder.
+    pub fn names(&self) -> Result<Vec<String>, FileError> {
+        self.found.ok_or(FileError::Missing)?;
+        Ok(self.folder.enter(&self.name)?.names()?.iter().map(|name| name.to_string_lossy().into_owned()).collect())
+    }
+
     /// What is in this folder, in at most `room` bytes. Nearer levels are listed first, so a cut
     /// costs the deepest.
     pub fn list(&self, room: usize) -> Result<String, FileError> {

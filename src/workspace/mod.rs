@@ -115,6 +115,11 @@ impl Workspace {
         self.with_store(|store| look(store)).await
     }
 
+    /// Logs a change to something other than files, which takes no lease.
+    pub async fn note(&self, origin: checkpoint::Origin) -> Result<(), CheckpointError> {
+        self.with_store(|store| store.note(origin)).await
+    }
+
     async fn with_store<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut checkpoint::Store) -> Result<T, CheckpointError> + Send + 'static,

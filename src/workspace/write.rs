@@ -83,19 +83,15 @@ impl Place {
         Ok(to.folder.sync().and_then(|()| self.folder.sync())?)
     }
 
-    pub fn make_folder(mut self) -> Result<(), FileError> {
+    /// Makes the folder `name` in this one, and removes the empty ones that are not in `keep`.
+    pub fn renew_subfolder(mut self, name: &str, keep: &[String]) -> Result<(), FileError> {
         self.make_parents()?;
-        Ok(self.folder.make(&self.name).map(drop)?)
-    }
-
-    /// Removes the empty folders in this one, but for those named in `keep`.
-    pub fn remove_empty_folders(&self, keep: &[String]) -> Result<(), FileError> {
-        let folder = self.folder.enter(&self.name)?;
-        for name in folder.names()?.iter().filter(|&name| !keep.iter().any(|kept| name == kept.as_str())) {
+        let folder = self.folder.make(&self.name)?;
+        for old in folder.names()?.iter().filter(|&old| !keep.iter().any(|kept| old == kept.as_str())) {
             // It fails for whatever is not an empty folder, as intended.
-            let _ = folder.remove(name, Kind::Folder);
+            let _ = folder.remove(old, Kind::Folder);
         }
-        Ok(())
+        Ok(folder.make(name.as_ref()).map(drop)?)
     }
 
     fn make_parents(&mut self) -> Result<(), FileError> {

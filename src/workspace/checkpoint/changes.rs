@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
 use super::objects::{Hash, Objects};
@@ -28,8 +28,7 @@ pub struct Step {
 /// For each path that some calls changed, their steps in order.
 pub struct Trails(pub BTreeMap<PathBuf, Vec<Step>>);
 
-/// Stored in journals: see `agent::record`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Paths {
     pub count: usize,
     /// The first few. A folder's ends in `/`.
@@ -45,7 +44,7 @@ impl Paths {
         ));
     }
 
-    pub(super) fn add_name(&mut self, name: String) {
+    pub fn add_name(&mut self, name: String) {
         self.count += 1;
         if self.names.len() < NAMED {
             self.names.push(name);
@@ -61,8 +60,8 @@ impl fmt::Display for Paths {
     }
 }
 
-/// Stored in journals: see `agent::record`. A folder counts only when nothing in it does.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+/// A folder counts only when nothing in it does.
+#[derive(Debug, Default, Serialize)]
 pub struct Changes {
     pub added: Paths,
     pub modified: Paths,
@@ -103,6 +102,16 @@ pub struct Amounts {
     pub bytes_after: u64,
     /// Files too large, or not text, whose lines are not in the counts.
     pub uncounted: usize,
+}
+
+impl fmt::Display for Amounts {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Lines: {} added, {} removed", self.lines_added, self.lines_removed)?;
+        if self.uncounted > 0 {
+            write!(f, ", leaving out {} too large or not text", text::count(self.uncounted, "file"))?;
+        }
+        write!(f, ". Bytes: {} before, {} after.", self.bytes_before, self.bytes_after)
+    }
 }
 
 impl Trails {

@@ -67,12 +67,14 @@ enum Record {
     Begin(Origin, Hash),
     /// With the checkpoint after, if the call changed anything.
     End(Option<Hash>),
+    /// A change to something other than files, logged so that undo knows what came last.
+    Elsewhere(Origin),
 }
 
 struct Change {
     origin: Origin,
-    before: Hash,
-    after: Hash,
+    /// The checkpoints before and after.
+    trees: Option<(Hash, Hash)>,
 }
 
 /// The workspace at one moment.
@@ -116,8 +118,10 @@ impl State {
             Record::Begin(origin, before) => self.open = Some((origin, before)),
             Record::End(after) => {
                 let ended = self.open.take().zip(after);
-                self.changes.extend(ended.map(|((origin, before), after)| Change { origin, before, after }));
+                self.changes
+                    .extend(ended.map(|((origin, before), after)| Change { origin, trees: Some((before, after)) }));
             }
+            Record::Elsewhere(origin) => self.changes.push(Change { origin, trees: None }),
         }
     }
 }
@@ -195,21 +199,27 @@ impl Store {
         Ok((self.end()?, restored?))
     }
 
-    /// The turns that left something changed, newest first.
-    pub fn turns(
-        &self,
-        wanted: impl Fn(&Origin) -> bool,
-    ) -> impl Iterator<Item = Result<(Origin, Changes), CheckpointError>> {
+    /// Logs a change that is about to be made to a memo, memory or prompt.
+    pub fn note(&mut self, origin: Origin) -> Result<(), CheckpointError> {
+        self.record(Record::Elsewhere(origin))?;
+        Ok(self.log.sync()?)
+    }
+
+    /// The last change of each turn, newest first.
+    pub fn turns(&self) -> Vec<Origin> {
         let mut seen = std::collections::HashSet::new();
         let origins = self.state.changes.iter().rev().map(|change| &change.origin);
-        let turns = origins.filter(move |origin| wanted(origin) && seen.insert(&origin.turn));
-        let turns = turns.map(|origin| Ok((origin.clone(), self.changes(&origin.turn)?)));
-        turns.filter(|turn| !matches!(turn, Ok((_, changes)) if changes.is_empty()))
+        origins.filter(|origin| seen.insert(&origin.turn)).cloned().collect()
     }
 
     /// Who made the turn or single change called `id`, if it is still kept.
     pub fn origin(&self, id: &str) -> Option<&Origin> {
         self.called(id).next().map(|change| &change.origin)
+    }
+
+    /// Whether `id` may have changed something other than files.
+    pub fn went_elsewhere(&self, id: &str) -> bool {
+        self.called(id).any(|change| change.trees.is_none())
     }
 
     pub fn changes(&self, id: &str) -> Result<Changes, CheckpointError> {
@@ -262,7 +272,7 @@ impl Store {
     }
 
     fn trails(&self, id: &str) -> io::Result<Trails> {
-        Trails::of(&self.objects, self.called(id).map(|change| (change.before, change.after)))
+        Trails::of(&self.objects, self.called(id).filter_map(|change| change.trees))
     }
 
     fn record(&mut self, record: Record) -> Result<(), StoreError> {
@@ -286,8 +296,13 @@ impl Store {
         files::if_present(std::fs::remove_file(&staged))?;
         let (mut log, _) = Journal::open(&staged, drop)?;
         for change in &self.state.changes[kept.from..] {
-            log.append(&Record::Begin(change.origin.clone(), change.before))?;
-            log.append(&Record::End(Some(change.after)))?;
+            let origin = change.origin.clone();
+            match change.trees {
+                Some((before, after)) => {
+                    log.append(&Record::Begin(origin, before)).and_then(|()| log.append(&Record::End(Some(after))))?
+                }
+                None => log.append(&Record::Elsewhere(origin))?,
+            }
         }
         log.commit(&Record::Head(head))?;
         log.rename(&self.log_path)?;

@@ -28,7 +28,8 @@ pub fn choose(objects: &Objects, head: Hash, changes: &[Change], budget: u64) ->
     };
     (kept.bytes, kept.objects) = reach(&kept, vec![head]);
     for turn in changes.chunk_by(|a, b| a.origin.turn == b.origin.turn).rev() {
-        let (bytes, found) = reach(&kept, turn.iter().flat_map(|change| [change.before, change.after]).collect());
+        let (bytes, found) =
+            reach(&kept, turn.iter().filter_map(|change| change.trees).flat_map(<[Hash; 2]>::from).collect());
         let count = changes.len() - kept.from;
         if count > 0 && (kept.bytes + bytes > budget || count + turn.len() > MOST_CHANGES) {
             break;

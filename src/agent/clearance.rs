@@ -1,0 +1,176 @@
+//! Takes a call to the gate: works out its effect, under the lease and after a checkpoint if it
+//! writes, and finds out whether it may run.
+
+use std::path::PathBuf;
+
+use super::conversation::Change;
+use super::record::Record;
+use super::run::{Halt, Run, Unapproved};
+use super::state::Asked;
+use crate::gate::audit::Kind;
+use crate::gate::{Action, Effect, Scope, approval_card};
+use crate::protocol::{Card, Event, Outcome, Risk};
+use crate::secret::random_hex;
+use crate::tools::{Context, Parsed, Reach, ToolError};
+use crate::workspace::checkpoint::{Checkpoint, CheckpointError};
+use crate::workspace::{LastLink, Lease};
+
+/// A call that may run.
+pub struct Cleared<'a> {
+    pub effect: Effect,
+    /// Held if the call writes the workspace.
+    pub lease: Option<Lease<'a>>,
+    pub before: Option<Checkpoint>,
+}
+
+/// A call that does not run.
+pub enum Denied {
+    /// The model is told, and the turn goes on.
+    Tool(ToolError),
+    Halt(Halt),
+}
+
+impl From<ToolError> for Denied {
+    fn from(error: ToolError) -> Self {
+        Self::Tool(error)
+    }
+}
+
+impl From<Halt> for Denied {
+    fn from(halt: Halt) -> Self {
+        Self::Halt(halt)
+    }
+}
+
+impl From<crate::store::StoreError> for Denied {
+    fn from(error: crate::store::StoreError) -> Self {
+        Self::Halt(error.into())
+    }
+}
+
+fn refuse(why: impl Into<String>) -> Denied {
+    ToolError::Refused(why.into()).into()
+}
+
+impl Run {
+    pub async fn clear<'a>(
+        &'a self,
+        call: &str,
+        parsed: &Parsed,
+        context: &Context<'_>,
+    ) -> Result<Cleared<'a>, Denied> {
+        let approved = self.settled_card(call)?.filter(|asked| asked.outcome == Some(Outcome::Approved));
+        let cleared = self.assess(parsed, context).await?;
+        let effect = &cleared.effect;
+        if self.caller.confinement.read_only && effect.risk() > Risk::Low {
+            return Err(refuse("this job is read-only"));
+        }
+        if let Some(asked) = approved {
+            if approval_card(String::new(), effect, &parsed.arguments).fingerprint != asked.card.fingerprint {
+                return Err(refuse(
+                    "not run: what it touches has changed since the card was shown. Look again before asking again.",
+                ));
+            }
+        } else if effect.needs_approval(self.config.approvals) && !self.is_granted(effect).await? {
+            match self.caller.unapproved {
+                Unapproved::Runs => {}
+                Unapproved::Fails => {
+                    return Err(ToolError::Unapproved { what: effect.action.heading(), scope: effect.scope() }.into());
+                }
+                Unapproved::Asks => {
+                    let card = approval_card(self.card_id(), effect, &parsed.arguments);
+                    return Err(self.show_card(call, card, effect.scope()).await.into());
+                }
+            }
+        }
+        Ok(cleared)
+    }
+
+    /// The card that was shown for `call` and got a yes or an answer. Fails if it got anything else.
+    pub fn settled_card(&self, call: &str) -> Result<Option<Asked>, Denied> {
+        let asked =
+            self.conversation.read(|state| state.turn.as_ref()?.card.clone()).filter(|asked| asked.call == call);
+        match asked.as_ref().map(|asked| asked.outcome) {
+            None | Some(Some(Outcome::Approved | Outcome::Answered)) => Ok(asked),
+            Some(Some(Outcome::Rejected)) => {
+                Err(refuse("the user rejected this. Do not try it another way unless they ask."))
+            }
+            Some(Some(Outcome::Withdrawn)) => {
+                Err(Halt::failed("withdrawn", "The card was withdrawn, because a new message came.").into())
+            }
+            Some(None) => Err(Halt::Parked.into()),
+        }
+    }
+
+    pub fn card_id(&self) -> String {
+        format!("{}-{}", self.conversation.id, random_hex::<3>())
+    }
+
+    /// Stores a card and parks the turn.
+    pub async fn show_card(&self, call: &str, mut card: Card, scope: Option<Scope>) -> Halt {
+        card.details = self.agent.kit.secrets.mask(card.details);
+        self.agent.audit.record(Kind::Card, self.actor(), &format!("waits for a decision: {}", card.summary)).await;
+        let asked = Record::Asked { call: call.to_owned(), card: card.clone(), scope };
+        let stored = self.conversation.commit(Change::of([asked]).synced(true).telling(Event::Card(card))).await;
+        stored.map_or_else(Halt::from, |()| Halt::Parked)
+    }
+
+    async fn is_granted(&self, effect: &Effect) -> Result<bool, Denied> {
+        let Some(scope) = effect.scope() else { return Ok(false) };
+        Ok(self.agent.grants.find(&self.caller.holder, &scope).await?.is_some())
+    }
+
+    async fn assess<'a>(&'a self, parsed: &Parsed, context: &Context<'_>) -> Result<Cleared<'a>, Denied> {
+        let reach = parsed.call.reach();
+        let lease = match reach.writes && !self.caller.confinement.read_only {
+            true => Some(self.unless_cancelled(self.agent.kit.workspace.lease()).await?),
+            false => None,
+        };
+        let mut effect = Effect::new(parsed.name, parsed.call.action(context).await?);
+        let Some(held) = &lease else { return Ok(Cleared { effect, lease, before: None }) };
+
+        let written = self.resolve(&reach.paths).await?;
+        let touched = self.touched(&reach, &effect, &written).await?;
+        let checked = held.checkpoints(move |store| {
+            let before = store.take()?;
+            let unsaved = written.into_iter().find(|path| !store.covers(before, path).unwrap_or(false));
+            Ok::<_, CheckpointError>((before, unsaved, store.digest(before, &touched)?))
+        });
+        let (before, unsaved, basis) = match self.unless_cancelled(checked).await? {
+            Ok(checked) => checked,
+            Err(error) => {
+                effect.irreversible = Some(error.to_string());
+                return Ok(Cleared { effect, lease, before: None });
+            }
+        };
+        effect.basis = basis;
+        effect.irreversible = match unsaved {
+            _ if !before.complete => {
+                Some("there is no room for a whole checkpoint, in its quota or on the disk".into())
+            }
+            unsaved => unsaved.map(|path| {
+                format!("{} is or holds a cache or an oversized file, which checkpoints leave out", path.display())
+            }),
+        };
+        Ok(Cleared { effect, lease, before: Some(before) })
+    }
+
+    /// The paths whose content an approval depends on. A command is approved as a line, whatever the
+    /// files hold; a plan with a command in it could touch any of them.
+    async fn touched(&self, reach: &Reach, effect: &Effect, written: &[PathBuf]) -> Result<Vec<PathBuf>, ToolError> {
+        if reach.anywhere && matches!(effect.action, Action::Plan { .. }) {
+            return Ok(vec![PathBuf::new()]);
+        }
+        let read: Vec<_> = reach.read.iter().map(|path| (path.clone(), LastLink::Follow)).collect();
+        Ok([written, &self.resolve(&read).await?].concat())
+    }
+
+    pub async fn resolve(&self, paths: &[(String, LastLink)]) -> Result<Vec<PathBuf>, ToolError> {
+        let mut resolved = Vec::new();
+        for (path, last_link) in paths {
+            let place = self.agent.kit.workspace.at(path, *last_link, |place| Ok(place.path().to_owned()));
+            resolved.push(place.await.map_err(ToolError::at(path))?);
+        }
+        Ok(resolved)
+    }
+}

@@ -1,0 +1,135 @@
+//! Conversations and the turn loop.
+//!
+//! A conversation's state is the sum of its journal's records. A runner task exists only while there
+//! is something to do: it leaves when a card opens, and a new one reads where to go on from the
+//! state, so waiting overnight and waiting across a reboot are the same path.
+
+mod ask;
+mod call;
+mod clearance;
+mod compact;
+mod conversation;
+mod conversations;
+mod exec;
+mod inputs;
+mod pace;
+mod plan;
+mod receipt;
+mod record;
+mod run;
+mod runner;
+mod second_look;
+mod settings;
+mod shelf;
+mod state;
+mod subagent;
+mod undo;
+mod usage;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use self::conversation::{Conversation, Delivery, Subscription};
+pub use self::inputs::{Decision, InputError};
+pub use self::shelf::Listed;
+use self::shelf::Shelves;
+pub use self::undo::{PastTurn, UndoError};
+use self::usage::Ledger;
+pub use self::usage::Report as UsageReport;
+use crate::config::Config;
+use crate::gate::Grants;
+use crate::gate::audit::{Actor, Audit, Kind};
+use crate::llm::Models;
+use crate::lock;
+use crate::protocol::Event;
+use crate::sandbox::Policy;
+use crate::store::home::Home;
+use crate::tools::Kit;
+
+const MOST_SUBAGENTS: usize = 4;
+
+pub struct Agent {
+    pub home: Arc<Home>,
+    pub kit: Kit,
+    pub models: Models,
+    pub grants: Grants,
+    pub audit: Audit,
+    /// Every task that the agent or a channel starts, so that shutdown can wait for them.
+    pub tasks: TaskTracker,
+    /// The root of all cancellation.
+    pub stopping: CancellationToken,
+    config: Mutex<Arc<Config>>,
+    shelves: Shelves,
+    loaded: tokio::sync::Mutex<HashMap<String, Arc<Conversation>>>,
+    ledger: Ledger,
+    seen_settings: tokio::sync::Mutex<BTreeMap<String, String>>,
+    subagents: Semaphore,
+    /// Context sizes that servers reported as smaller than configured, by profile.
+    learned_limits: Mutex<HashMap<String, u32>>,
+}
+
+impl Agent {
+    pub fn new(home: Arc<Home>, config: Config, kit: Kit) -> Self {
+        Self {
+            models: Models::new(kit.secrets.clone()),
+            grants: Grants(kit.database.clone()),
+            audit: Audit::new(home.path("audit"), home.path("audit.key"), kit.database.clone(), kit.secrets.clone()),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            config: Mutex::new(Arc::new(config)),
+            shelves: Shelves(home.path("conversations")),
+            loaded: Default::default(),
+            seen_settings: Default::default(),
+            ledger: Ledger::new(home.path("usage")),
+            subagents: Semaphore::new(MOST_SUBAGENTS),
+            learned_limits: Mutex::default(),
+            home,
+            kit,
+        }
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        lock(&self.config).clone()
+    }
+
+    /// Turns that are under way keep the config that they began with.
+    pub fn set_config(&self, config: Config) {
+        *lock(&self.config) = Arc::new(config);
+        lock(&self.learned_limits).clear();
+    }
+
+    pub fn policy(&self, config: &Config) -> Policy {
+        Policy {
+            home: self.home.root().to_owned(),
+            workspace: self.kit.workspace.root().to_owned(),
+            config: config.sandbox.clone(),
+            search_path: self.kit.secrets.setting("PATH").unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// Records a refusal, and tells the owner once when they come in a burst.
+    pub async fn refused(&self, kind: Kind, actor: Actor<'_>, text: &str) {
+        if self.audit.record(kind, actor, text).await {
+            let what = if kind == Kind::Login { "sign-ins" } else { "actions" };
+            let warning = format!(
+                "Several {what} were refused in a short time. `aibox audit --kind {}` lists them.",
+                kind.name()
+            );
+            tracing::warn!("{warning}");
+            self.loaded.lock().await.values().for_each(|conversation| conversation.emit(Event::info(&warning)));
+        }
+    }
+
+    /// Ends running turns and commands. Open cards and queued messages wait for the next start.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        tokio::join!(self.tasks.wait(), self.kit.background.kill_all());
+        self.audit.close().await;
+        self.kit.database.close();
+    }
+}

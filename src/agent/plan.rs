@@ -1,0 +1,244 @@
+//! Runs an approved plan as one change, and rolls it back unless all of it holds.
+
+use super::clearance::Cleared;
+use super::conversation::Change;
+use super::pace::Pacer;
+use super::record::Record;
+use super::run::{Halt, Run};
+use crate::gate::Effect;
+use crate::gate::audit::Kind;
+use crate::llm::Profile;
+use crate::protocol::Event;
+use crate::text;
+use crate::tools::propose_plan::{ProposePlan, Step};
+use crate::tools::{Context, Output, Parsed, Work};
+use crate::workspace::Lease;
+use crate::workspace::checkpoint::CheckpointError;
+
+/// Why a plan stopped.
+enum Stopped {
+    /// A step or check failed. The model is told, and the turn goes on.
+    Failed(String),
+    /// The model left the plan. The turn ends, or it could simply go on without one.
+    Breach(String),
+    Halt(Halt),
+}
+
+impl From<Halt> for Stopped {
+    fn from(halt: Halt) -> Self {
+        Self::Halt(halt)
+    }
+}
+
+impl From<CheckpointError> for Stopped {
+    fn from(error: CheckpointError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+struct Progress<'a> {
+    run: &'a Run,
+    call: &'a str,
+    cleared: &'a Cleared<'a>,
+    lease: &'a Lease<'a>,
+    context: &'a Context<'a>,
+    profile: &'a Profile,
+    /// The call whose result the model is waiting for: first the plan's, then each assisted step's.
+    waiting: Option<String>,
+    /// What the model has not been told yet.
+    untold: String,
+    /// Steps that ran and that no checkpoint can take back.
+    lasting: Vec<String>,
+}
+
+impl Run {
+    pub async fn run_plan(
+        &self,
+        call: &str,
+        plan: &ProposePlan,
+        cleared: &Cleared<'_>,
+        context: &Context<'_>,
+        profile: &Profile,
+    ) -> Result<Output, Halt> {
+        let Some(lease) = &cleared.lease else { return Ok(Output::failed("a plan needs to write the workspace")) };
+        let change = &context.cause.change;
+        self.conversation.commit(Change::of([Record::PlanBegan { change: change.clone() }]).synced(true)).await?;
+        let waiting = Some(call.to_owned());
+        let mut progress = Progress {
+            run: self,
+            call,
+            cleared,
+            lease,
+            context,
+            profile,
+            waiting,
+            untold: String::new(),
+            lasting: Vec::new(),
+        };
+        let outcome = progress.carry_out(plan).await;
+
+        let report = match &outcome {
+            Ok(report) => report.clone(),
+            Err(Stopped::Failed(why) | Stopped::Breach(why)) => {
+                format!("The plan stopped: {why}. {}", progress.roll_back().await)
+            }
+            Err(Stopped::Halt(halt)) => format!("The plan stopped: {halt} {}", progress.roll_back().await),
+        };
+        let report = self.agent.kit.secrets.mask(report);
+        let output = || Output { ok: outcome.is_ok(), ..Output::ok(&progress.untold) }.remark(&report);
+        let mut ending = Change::of([Record::PlanEnded]).synced(true);
+        match &progress.waiting {
+            Some(call) => self.give_result(call, output(), context.page).await?,
+            None => ending.records.push(Record::Notice(report.clone())),
+        }
+        self.conversation.commit(ending).await?;
+        match outcome {
+            Err(Stopped::Breach(why)) => {
+                self.agent
+                    .refused(Kind::Violation, self.actor(), &format!("a plan was stopped and rolled back: {why}"))
+                    .await;
+                Err(Halt::failed("plan_breached", report))
+            }
+            Err(Stopped::Halt(Halt::Failed(failure))) => Err(Halt::failed(failure.code, report)),
+            _ => {
+                self.conversation.emit(Event::info(&report));
+                Ok(Output { ok: outcome.is_ok(), ..Output::ok(report) })
+            }
+        }
+    }
+
+    /// For a plan whose runner died.
+    pub async fn roll_back_cut_plan(&self, change: &str) -> String {
+        let said = format!(
+            "Its plan did not finish. {}",
+            self.roll_back(&self.agent.kit.workspace.lease().await, change).await
+        );
+        self.agent.audit.record(Kind::Call, self.actor(), &said).await;
+        let _ = self.conversation.commit(Change::of([Record::PlanEnded, Record::Notice(said.clone())])).await;
+        said
+    }
+
+    async fn roll_back(&self, lease: &Lease<'_>, change: &str) -> String {
+        let origin = self.origin(&self.new_cause(), "rollback".into());
+        let kept = origin.id.clone();
+        match self.agent.revert(lease, change, origin).await {
+            Ok(undone) if undone.is_nothing() => {
+                format!("It was rolled back: it had changed nothing.{}", undone.leftovers())
+            }
+            Ok(undone) => format!(
+                "It was rolled back. `/undo {kept}` brings back the state that it stopped in.{}",
+                undone.leftovers()
+            ),
+            Err(error) => format!("Rolling it back failed ({error}); `/undo {change}` tries again."),
+        }
+    }
+}
+
+impl Progress<'_> {
+    /// Returns the report.
+    async fn carry_out(&mut self, plan: &ProposePlan) -> Result<String, Stopped> {
+        for (step, number) in plan.steps.iter().zip(1..) {
+            let parsed = match step.is_assisted() {
+                true => self.ask_for(step, number).await?,
+                false => step.frozen(self.context.tools).map_err(|error| Stopped::Failed(error.to_string()))?,
+            };
+            self.take_step(&parsed, number, step.is_assisted()).await?;
+        }
+        let change = self.context.cause.change.clone();
+        let measure = self
+            .lease
+            .checkpoints(move |store| Ok((store.end()?, store.changed_paths(&change)?, store.amounts(&change)?)));
+        let (changes, paths, amounts) = measure.await?;
+        for check in &plan.checks {
+            let verdict = check.verify(self.context, &paths).await;
+            verdict.map_err(|found| Stopped::Failed(format!("the check that {} failed: {found}", check.describe())))?;
+        }
+        let (steps, checks) = (text::count(plan.steps.len(), "step"), text::count(plan.checks.len(), "check"));
+        let counts = format!(
+            "{} added, {} changed, {} deleted",
+            changes.added.count, changes.modified.count, changes.removed.count
+        );
+        Ok(format!("The plan is done: {steps}, {checks} passed. Files: {counts}. {amounts} In all: {changes}."))
+    }
+
+    /// Has the model complete an assisted step.
+    async fn ask_for(&mut self, step: &Step, number: usize) -> Result<Parsed, Stopped> {
+        let bounds: Vec<String> = step
+            .describe_arguments()
+            .iter()
+            .map(|(name, value)| format!("{name} = {}", text::clip(value, 200)))
+            .collect();
+        let request = format!(
+            "Step {number} of the approved plan is yours: make exactly one call, to {}, with {}",
+            step.tool,
+            bounds.join(", ")
+        );
+        if let Some(call) = self.waiting.take() {
+            self.run
+                .give_result(&call, Output::ok(std::mem::take(&mut self.untold)).remark(request), self.context.page)
+                .await?;
+        }
+        self.run.reply(self.profile).await?;
+        let calls = self.run.conversation.read(|state| state.pending.clone());
+        self.waiting = calls.first().map(|call| call.id.clone());
+        let completed = match calls.as_slice() {
+            [call] => step.complete(&call.name, &call.arguments, self.context).await,
+            [] => Err("the model made no call".into()),
+            _ => Err("the model made several calls where the plan has one".into()),
+        };
+        completed.map_err(|why| Stopped::Breach(format!("at step {number}, {why}")))
+    }
+
+    async fn take_step(&mut self, parsed: &Parsed, number: usize, is_assisted: bool) -> Result<(), Stopped> {
+        if self.run.cancel.is_cancelled() {
+            return Err(self.run.interrupted().into());
+        }
+        let failed = |why: &dyn std::fmt::Display| Stopped::Failed(format!("step {number} failed: {why}"));
+        let call = format!("{}/{number}", self.call);
+        let pacer = Pacer::new(self.run, &call);
+        let context = self.run.context(self.context.cause, &pacer, self.context.page);
+        let effect = Effect::new(parsed.name, parsed.call.action(&context).await.map_err(|error| failed(&error))?);
+        if is_assisted && (effect.action.widens_power() || !self.is_undoable(parsed).await?) {
+            return Err(Stopped::Breach(format!("at step {number}, the model's call needs an approval of its own")));
+        }
+        let Work::Run(work) = parsed.call.work(&context) else { return Err(failed(&"it cannot be part of a plan")) };
+        let note = self.run.begin(&call, &effect).await?;
+        let output = self.run.run_tool(work, &pacer).await;
+        self.run.finish(note, output.ok).await?;
+        if matches!(effect.action, crate::gate::Action::Steer { .. }) {
+            self.lasting.push(effect.action.heading());
+        }
+        self.untold +=
+            &format!("Step {number}, {}:\n{}{}\n", parsed.name, text::clip(&output.text, 64 << 10), output.footer);
+        match output.exit {
+            _ if self.run.cancel.is_cancelled() => Err(self.run.interrupted().into()),
+            _ if output.ok => Ok(()),
+            Some(exit) => Err(failed(&exit)),
+            None => Err(failed(&text::clip(output.text.trim_start_matches("Error: "), 300))),
+        }
+    }
+
+    /// Whether the call can be undone, or the card said that the plan cannot.
+    async fn is_undoable(&self, parsed: &Parsed) -> Result<bool, Stopped> {
+        let Some(before) = self.cleared.before.filter(|_| self.cleared.effect.irreversible.is_none()) else {
+            return Ok(true);
+        };
+        let paths =
+            self.run.resolve(&parsed.call.reach().paths).await.map_err(|error| Stopped::Failed(error.to_string()))?;
+        Ok(self
+            .lease
+            .checkpoints(move |store| Ok(paths.iter().all(|path| store.covers(before, path).unwrap_or(false))))
+            .await?)
+    }
+
+    async fn roll_back(&self) -> String {
+        let mut said = match self.cleared.before {
+            Some(_) => self.run.roll_back(self.lease, &self.context.cause.change).await,
+            None => "It could not be rolled back, because no checkpoint could be taken.".to_owned(),
+        };
+        if !self.lasting.is_empty() {
+            said += &format!("\nCould not be undone: {}", text::list(&self.lasting, 10));
+        }
+        said
+    }
+}

@@ -1,0 +1,285 @@
+//! The turn loop: ask the model, run its calls, repeat. People, sub-agents and jobs all use it.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::{BoxFuture, join_all};
+use tokio_util::sync::CancellationToken;
+
+use super::Agent;
+use super::conversation::{Change, Conversation};
+use super::record::{Prefix, Record};
+use crate::config::Config;
+use crate::gate::Holder;
+use crate::gate::audit::Actor;
+use crate::llm::{ModelError, Profile, Stop, ToolCall, estimate_tokens};
+use crate::secret::random_hex;
+use crate::store::{StoreError, off_thread};
+use crate::tools::{Confinement, CreateSubagent, Output, Toolset};
+use crate::{clock, lock};
+
+const MOST_REPLIES: usize = 50;
+const MOST_REPEATS: usize = 5;
+const LARGEST_PAGE: usize = 24 << 10;
+
+/// Why the loop stopped without an answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    #[error("a card waits for a decision")]
+    Parked,
+    #[error("{}", .0.text)]
+    Failed(Failure),
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub code: &'static str,
+    pub text: String,
+}
+
+impl Failure {
+    pub fn new(code: &'static str, text: impl Into<String>) -> Self {
+        Self { code, text: text.into() }
+    }
+}
+
+impl Halt {
+    pub fn failed(code: &'static str, text: impl Into<String>) -> Self {
+        Self::Failed(Failure::new(code, text))
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::new("storage", error.to_string())
+    }
+}
+
+impl From<StoreError> for Halt {
+    fn from(error: StoreError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl From<ModelError> for Halt {
+    fn from(error: ModelError) -> Self {
+        Self::failed(error.kind.code(), error.to_string())
+    }
+}
+
+/// What happens to a call that needs approval and has no grant.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unapproved {
+    Asks,
+    Fails,
+    /// The owner typed it.
+    Runs,
+}
+
+/// On whose behalf a run acts, and with what.
+#[derive(Clone)]
+pub struct Caller {
+    pub owner: String,
+    pub holder: Holder,
+    pub tools: Toolset,
+    pub unapproved: Unapproved,
+    pub confinement: Confinement,
+}
+
+pub struct Run {
+    pub agent: Arc<Agent>,
+    pub conversation: Arc<Conversation>,
+    /// Where spending and calls are booked: for a sub-agent, its parent's conversation.
+    pub root: Arc<Conversation>,
+    pub config: Arc<Config>,
+    pub caller: Caller,
+    pub turn: String,
+    pub cancel: CancellationToken,
+    /// How often each call, with its result, has been seen.
+    repeats: Mutex<HashMap<u64, usize>>,
+}
+
+impl Run {
+    pub fn for_person(agent: &Arc<Agent>, conversation: &Arc<Conversation>) -> Self {
+        let (config, owner) = (agent.config(), conversation.owner());
+        let confinement = Confinement { policy: agent.policy(&config), read_only: false, split_errors: false };
+        let holder = Holder::Person(owner.clone());
+        let inner = conversation.inner();
+        Self {
+            agent: agent.clone(),
+            conversation: conversation.clone(),
+            root: conversation.clone(),
+            config,
+            caller: Caller { owner, holder, tools: Toolset::Person, unapproved: Unapproved::Asks, confinement },
+            turn: inner.state.turn.as_ref().map_or_else(random_hex::<4>, |turn| turn.id.clone()),
+            cancel: inner.cancel.clone(),
+            repeats: Mutex::default(),
+        }
+    }
+
+    /// A run in a fresh context that shares this one's turn, gate, budget and cancellation.
+    pub fn child(&self) -> Self {
+        Self {
+            agent: self.agent.clone(),
+            conversation: Conversation::new(&self.caller.owner, None, self.cancel.clone()),
+            root: self.root.clone(),
+            config: self.config.clone(),
+            caller: Caller { tools: Toolset::Subagent, unapproved: Unapproved::Fails, ..self.caller.clone() },
+            turn: self.turn.clone(),
+            cancel: self.cancel.clone(),
+            repeats: Mutex::default(),
+        }
+    }
+
+    pub fn actor(&self) -> Actor<'_> {
+        Actor { person: &self.caller.owner, conversation: &self.root.id }
+    }
+
+    pub fn profile(&self) -> Result<Profile, ModelError> {
+        self.agent.models.profile(&self.config, self.conversation.profile().as_deref())
+    }
+
+    pub fn context_tokens(&self, profile: &Profile) -> u32 {
+        lock(&self.agent.learned_limits)
+            .get(&profile.name)
+            .map_or(profile.context_tokens, |&real| real.min(profile.context_tokens))
+    }
+
+    /// The bytes of one result that the model sees: a quarter of its context, at two bytes a token.
+    pub fn page(&self, profile: &Profile) -> usize {
+        (self.context_tokens(profile) as usize / 2).clamp(1024, LARGEST_PAGE)
+    }
+
+    pub fn interrupted(&self) -> Halt {
+        match self.agent.stopping.is_cancelled() {
+            true => Halt::failed("shutdown", "aibox was shut down during this turn."),
+            false => Halt::failed("interrupted", "Interrupted."),
+        }
+    }
+
+    /// Gives up on `work` when the run is cancelled.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
+        self.cancel.run_until_cancelled(work).await.ok_or_else(|| self.interrupted())
+    }
+
+    pub async fn fresh_prefix(&self, profile: &Profile) -> Result<Prefix, StoreError> {
+        let prompts = self.agent.kit.prompts.clone();
+        let system = self.agent.kit.secrets.mask(off_thread(move || prompts.system()).await?);
+        self.agent.note_setting("prompts", system.as_bytes()).await;
+        Ok(Prefix { system, tools: self.caller.tools.advertised(self.context_tokens(profile)) })
+    }
+
+    /// Moves the next queued message into the history, with what the model should know beside it.
+    pub async fn start(&self, profile: Option<&Profile>) -> Result<(), Halt> {
+        let Some((message, notices)) =
+            self.conversation.read(|state| Some((state.queue.front()?.clone(), state.notices.clone())))
+        else {
+            return Ok(());
+        };
+        let now = clock::describe(clock::now(), &self.config.zone());
+        let note = [now].iter().chain(&notices).map(|line| format!("[{line}]\n")).collect();
+        let room = profile.map_or(u32::MAX, |profile| self.context_tokens(profile)) as usize / 2;
+        let shortened = match estimate_tokens(&message.text) as usize > room {
+            true => Some(self.agent.kit.outputs.shorten(&self.root.id, message.text, room).await),
+            false => None,
+        };
+        let started = Record::Started { turn: self.turn.clone(), message: message.id, note, shortened };
+        let stored = self.conversation.commit(Change::of([started.clone()])).await;
+        // Else the message would stay queued, and fail again for ever.
+        Ok(stored.inspect_err(|_| self.conversation.apply(Change::of([started])))?)
+    }
+
+    /// Goes on from wherever the turn stands, until the model answers without a call.
+    pub fn converse<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<String, Halt>> {
+        Box::pin(async move {
+            loop {
+                self.run_pending_calls(profile).await?;
+                let (text, stop) = self.reply(profile).await?;
+                if let Some(text) = text {
+                    return self.accept(text, stop);
+                }
+            }
+        })
+    }
+
+    /// Adds the model's next reply to the history. Returns its text if it made no call.
+    pub async fn reply(&self, profile: &Profile) -> Result<(Option<String>, Stop), Halt> {
+        if self.conversation.read(|state| state.turn.as_ref().is_some_and(|turn| turn.replies >= MOST_REPLIES)) {
+            let text = format!("Stopped at the step limit of {MOST_REPLIES} model calls in one turn. Say so to go on.");
+            return Err(Halt::failed("step_limit", text));
+        }
+        let answer = self.ask_within_context(profile).await?;
+        let (stop, text) = (answer.stop, answer.reply.calls.is_empty().then(|| answer.reply.text.clone()));
+        let cut = answer.reply.calls.last().filter(|_| stop == Stop::Length).cloned();
+        let tokens = answer.usage.map(|usage| usage.total()).filter(|&total| total > 0);
+        let mut change =
+            Change::of([Record::Replied { reply: answer.reply, profile: answer.profile, model: answer.model, tokens }]);
+        if let Some(call) = cut {
+            let why =
+                Output::failed("not run: the reply was cut off by the length limit in this call. Try a shorter one.");
+            change = change.and(self.refusal(&call, &why));
+        }
+        self.conversation.commit(change).await?;
+        Ok((text, stop))
+    }
+
+    fn accept(&self, text: String, stop: Stop) -> Result<String, Halt> {
+        let has_acted = self.conversation.read(|state| state.turn.as_ref().is_some_and(|turn| !turn.calls.is_empty()));
+        match (stop, text.trim().is_empty()) {
+            (Stop::Refused, true) => Err(Halt::failed("refused", "The model or its provider declined to answer.")),
+            (Stop::Length, true) => {
+                Err(Halt::failed("empty_answer", "The model used up its output limit before it answered."))
+            }
+            (Stop::Done, true) if !has_acted => Err(Halt::failed("empty_answer", "The model gave an empty answer.")),
+            (Stop::Length, false) => {
+                self.conversation
+                    .emit(crate::protocol::Event::info("The answer was cut off by the model's length limit."));
+                Ok(text)
+            }
+            _ => Ok(text),
+        }
+    }
+
+    /// Calls run in order, but for sub-agents that stand side by side, which run together.
+    async fn run_pending_calls(&self, profile: &Profile) -> Result<(), Halt> {
+        let is_subagent = |call: &&ToolCall| {
+            self.caller
+                .tools
+                .unwrap(&call.name, &call.arguments)
+                .is_ok_and(|(name, _)| CreateSubagent::is_called(&name))
+        };
+        let count = self.conversation.read(|state| state.pending.len());
+        // Together, a reply's results take at most half the context.
+        let page = (self.context_tokens(profile) as usize / count.max(1)).clamp(1024, self.page(profile));
+        loop {
+            if self.cancel.is_cancelled() {
+                return Err(self.interrupted());
+            }
+            let calls: Vec<ToolCall> = self.conversation.read(|state| {
+                let together = state.pending.iter().take_while(is_subagent).count();
+                state.pending.iter().take(together.max(1)).cloned().collect()
+            });
+            if calls.is_empty() {
+                return Ok(());
+            }
+            join_all(calls.iter().map(|call| self.answer_call(call, profile, page)))
+                .await
+                .into_iter()
+                .collect::<Result<(), _>>()?;
+        }
+    }
+
+    /// The breaker for a model that goes round in circles.
+    pub fn count_repeat(&self, call: &ToolCall, output: &Output) -> Result<(), Halt> {
+        let mut hasher = DefaultHasher::new();
+        let arguments = self.caller.tools.unwrap(&call.name, &call.arguments).ok();
+        (&call.name, arguments.as_ref().ok_or(&call.arguments), &output.text, &output.footer).hash(&mut hasher);
+        if *lock(&self.repeats).entry(hasher.finish()).and_modify(|count| *count += 1).or_insert(1) < MOST_REPEATS {
+            return Ok(());
+        }
+        let text =
+            format!("Stopped: the model repeated the same call {MOST_REPEATS} times, with the same result each time.");
+        Err(Halt::failed("repeated_call", text))
+    }
+}

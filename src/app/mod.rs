@@ -1,0 +1,165 @@
+//! Each thing that a person can ask for, once, whichever channel it comes through.
+
+mod doctor;
+mod limit;
+mod requests;
+mod session;
+mod slash;
+
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use self::limit::RateLimit;
+pub use self::session::{Client, Incoming, Transport};
+use crate::agent::Agent;
+use crate::config::{Config, ConfigError};
+use crate::gate::audit::{Actor, Kind};
+use crate::prompts::Prompts;
+use crate::protocol::OWNER;
+use crate::sandbox::{Background, Sandbox};
+use crate::secret::{self, ExposeSecret, Secret, Secrets};
+use crate::store::database::Database;
+use crate::store::home::{Home, HomeLock};
+use crate::store::{StoreError, files, off_thread};
+use crate::tools::{Kit, Outputs};
+use crate::workspace::Workspace;
+
+const TOKEN: &str = "AIBOX_TOKEN";
+
+/// Why this process holds the home.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hosting {
+    Daemon,
+    /// For one command. Work that an earlier process left waits for the daemon.
+    Command,
+}
+
+pub struct App {
+    pub agent: Arc<Agent>,
+    /// Where the page is served, once it is.
+    pub address: OnceLock<SocketAddr>,
+    hosting: Hosting,
+    token: Mutex<Option<Secret>>,
+    rate_limit: Mutex<RateLimit>,
+    _lock: HomeLock,
+}
+
+impl App {
+    /// Opens the home and ends whatever a crash cut short.
+    pub async fn start(
+        home: Arc<Home>,
+        lock: HomeLock,
+        config: Config,
+        hosting: Hosting,
+    ) -> Result<Arc<Self>, StoreError> {
+        let kit = kit(&home, &config, hosting)?;
+        let agent = Arc::new(Agent::new(home, config, kit));
+        let app = Self {
+            agent,
+            address: OnceLock::new(),
+            hosting,
+            token: Mutex::default(),
+            rate_limit: Mutex::default(),
+            _lock: lock,
+        };
+        app.take_in_config().await;
+        app.agent.recover(hosting == Hosting::Daemon).await;
+        Ok(Arc::new(app))
+    }
+
+    /// Returns what is odd about the config, though not wrong enough to refuse it.
+    async fn take_in_config(&self) -> Vec<String> {
+        let (agent, config) = (&self.agent, self.agent.config());
+        let secrets = &agent.kit.secrets;
+        config.auth.token.iter().for_each(|token| secrets.remember(token));
+        let overriding = secrets.setting(TOKEN).and_then(|_| secrets.get(TOKEN));
+        *crate::lock(&self.token) = overriding.or_else(|| config.auth.token.clone()).or_else(|| secrets.get(TOKEN));
+        // Looking a key up is what gets it masked, so each is looked up before anything is stored.
+        agent.models.profiles(&config).iter().for_each(|profile| drop(agent.models.check_key(profile)));
+
+        agent.note_setting("config.json", &std::fs::read(agent.home.path("config.json")).unwrap_or_default()).await;
+        let warnings = [agent.models.warnings(&config), agent.policy(&config).problems()].concat();
+        if self.hosting == Hosting::Daemon {
+            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        }
+        warnings
+    }
+
+    /// Reads `config.json` again. If it is wrong, the config in use stays.
+    async fn reload(&self) -> Result<Vec<String>, ConfigError> {
+        let path = self.agent.home.path("config.json");
+        self.agent.set_config(off_thread(move || Config::load(&path)).await?);
+        Ok(self.take_in_config().await)
+    }
+
+    /// The address of the page with the token in it, making a token if there is none.
+    pub fn link(&self) -> Result<String, StoreError> {
+        let mut token = crate::lock(&self.token);
+        let token = match &*token {
+            Some(token) => token,
+            None => {
+                let made = Secret::from(secret::random_hex::<24>());
+                self.agent.kit.secrets.save(TOKEN, &made).map_err(StoreError::at(&self.agent.home.path("keys.env")))?;
+                token.insert(made)
+            }
+        };
+        let token: String = url::form_urlencoded::byte_serialize(token.expose_secret().as_bytes()).collect();
+        Ok(format!("{}?token={token}", self.page_address()))
+    }
+
+    pub fn page_address(&self) -> String {
+        match self.address.get().copied().unwrap_or(self.agent.config().listen) {
+            address if address.ip().is_unspecified() => format!("http://{}.local:{}/", host_name(), address.port()),
+            address => format!("http://{address}/"),
+        }
+    }
+
+    /// The person whose token is among those `offered`.
+    pub fn authenticate(&self, offered: &[String]) -> Option<&'static str> {
+        let token = crate::lock(&self.token).clone()?;
+        offered.iter().any(|offered| secret::matches(&token, offered)).then_some(OWNER)
+    }
+
+    pub async fn refuse_login(&self, why: &str) {
+        self.agent.refused(Kind::Login, Actor::default(), why).await;
+    }
+
+    /// Counts a message against the rate limit, and says whether it is within it.
+    fn admit_message(&self) -> bool {
+        let limit = &self.agent.config().rate_limit;
+        !limit.enabled || crate::lock(&self.rate_limit).admit(Instant::now(), limit.max_requests_per_minute)
+    }
+
+    /// Whether the store is answering, and has not kept anyone waiting for longer than `patience`.
+    pub async fn is_healthy(&self, patience: std::time::Duration) -> bool {
+        let home = self.agent.home.root().to_owned();
+        off_thread(move || home.exists()).await && crate::store::pulse::longest_wait() < patience
+    }
+}
+
+/// The machine's own name, without any domain.
+pub fn host_name() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.split('.').next().unwrap_or_default().to_owned()
+}
+
+fn kit(home: &Home, config: &Config, hosting: Hosting) -> Result<Kit, StoreError> {
+    let prompts = Prompts { folder: home.path("prompts"), skills: home.path("skills") };
+    prompts.seed()?;
+    let workspace = home.path("workspace");
+    let workspace =
+        files::make_folder(&workspace).and_then(|()| workspace.canonicalize()).map_err(StoreError::at(&workspace))?;
+    let environment =
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let database = Arc::new(Database::new(home.path("aibox.redb")));
+    Ok(Kit {
+        secrets: Arc::new(Secrets::new(home.path("keys.env"), environment)),
+        workspace: Workspace::new(workspace, home.path("checkpoints"), config.checkpoints),
+        sandbox: Sandbox::new(hosting == Hosting::Daemon),
+        background: Background::default(),
+        outputs: Outputs { folder: home.path("outputs") },
+        prompts,
+        database,
+    })
+}

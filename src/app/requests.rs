@@ -1,0 +1,151 @@
+//! Operations that have one result.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::{App, Client, Transport};
+use crate::agent::Conversation;
+use crate::clock;
+use crate::gate::audit::{Actor, Kind, Verdict};
+use crate::gate::{Grant, Holder};
+use crate::protocol::{AuditFilter, Done, Event, Request};
+use crate::sandbox::Ending;
+
+const CHANGES_LISTED: usize = 20;
+const MOST_AUDIT_RECORDS: usize = 10_000;
+
+/// The exit codes that `timeout` and shells use.
+const TIMED_OUT: u8 = 124;
+const INTERRUPTED: u8 = 130;
+
+/// One line for each, or a sentence for none.
+pub(super) fn lines<T>(items: &[T], when_empty: &str, line: impl Fn(&T) -> String) -> String {
+    if items.is_empty() { when_empty.to_owned() } else { items.iter().map(line).collect::<Vec<_>>().join("\n") }
+}
+
+impl App {
+    /// Carries out a request from the command line.
+    pub async fn request(self: &Arc<Self>, person: &'static str, request: Request, transport: &mut impl Transport) {
+        let done = match request {
+            Request::Chat { conversation, model } => {
+                return self.chat(Client { person, conversation, profile: model, is_remote: false }, transport).await;
+            }
+            Request::Exec { command, timeout, read_only } => {
+                self.exec(person, json!({ "command": command, "timeout": timeout, "read_only": read_only }), transport)
+                    .await
+            }
+            Request::Undo { id } => self.undo(person, None, id.as_deref()).await,
+            Request::Changes => self.changes(person).await,
+            Request::Audit(filter) => self.audit(filter).await,
+            Request::AuditVerify => self.verify_audit().await,
+            Request::Grants => self.grants().await,
+            Request::Revoke { id } => self.revoke(person, &id).await,
+            Request::Usage => self.usage(person).await,
+            Request::Doctor => self.doctor().await,
+            Request::Pair => {
+                self.link().map_or_else(Done::failed, |link| Done::new(true, &link, json!({ "link": link })))
+            }
+        };
+        transport.send(&Event::Done(done)).await;
+    }
+
+    /// The command is interrupted when its client says anything, or leaves.
+    async fn exec(&self, person: &str, arguments: Value, transport: &mut impl Transport) -> Done {
+        let (cancel, (sender, mut lines)) =
+            (self.agent.stopping.child_token(), mpsc::unbounded_channel::<Arc<Event>>());
+        let relay = async {
+            loop {
+                tokio::select! {
+                    line = lines.recv() => match line {
+                        Some(line) => drop(self.agent.stopping.run_until_cancelled(transport.send(&line)).await),
+                        None => break,
+                    },
+                    _ = transport.receive(), if !cancel.is_cancelled() => cancel.cancel(),
+                }
+            }
+        };
+        let (output, ()) = tokio::join!(self.agent.exec(person, arguments, cancel.clone(), sender), relay);
+        let Some(exit) = output.exit else { return Done::failed(output.text.trim_start_matches("Error: ")) };
+        let status = match exit.ending {
+            Ending::Status(status) => status as u8,
+            Ending::TimedOut(_) => TIMED_OUT,
+            Ending::Cancelled => INTERRUPTED,
+        };
+        // The exit code speaks for itself.
+        let remark = output.footer.replacen(&format!("\n[exit code {status}]"), "", 1).trim().to_owned();
+        Done { status, text: String::new(), json: json!({ "exit_code": status, "remark": remark }), remark }
+    }
+
+    pub(super) async fn undo(&self, person: &str, conversation: Option<&Arc<Conversation>>, id: Option<&str>) -> Done {
+        let undone = self.agent.undo(person, conversation, id).await;
+        undone.map_or_else(Done::failed, |(said, whole)| {
+            Done::new(whole, &said, json!({ "complete": whole, "summary": said }))
+        })
+    }
+
+    async fn changes(&self, person: &str) -> Done {
+        let zone = self.agent.config().zone();
+        self.agent.past_turns(person, None, CHANGES_LISTED).await.map_or_else(Done::failed, |turns| {
+            let when = |at| clock::minute(clock::from_seconds(at), &zone);
+            let text = lines(&turns, "There is nothing to undo.", |turn| {
+                format!("{}  {}  {}: {}", turn.id, when(turn.at), turn.by, turn.happened)
+            });
+            Done::new(true, text, turns)
+        })
+    }
+
+    async fn audit(&self, filter: AuditFilter) -> Done {
+        let (zone, filter) =
+            (self.agent.config().zone(), AuditFilter { limit: filter.limit.min(MOST_AUDIT_RECORDS), ..filter });
+        self.agent.audit.list(filter).await.map_or_else(Done::failed, |entries| {
+            let when = |at| clock::minute(clock::from_seconds(at), &zone);
+            let text = lines(&entries, "No records match.", |entry| {
+                format!("{:>6}  {}  {:<9}  {}", entry.number, when(entry.at), entry.kind.name(), entry.text)
+            });
+            Done::new(true, text, entries)
+        })
+    }
+
+    async fn verify_audit(&self) -> Done {
+        self.agent.audit.verify().await.map_or_else(Done::failed, |verdict| match &verdict {
+            Verdict::Intact { records } => {
+                Done::new(true, format!("The audit log is intact: {records} records."), verdict)
+            }
+            Verdict::Broken { record, problem } => {
+                Done::new(false, format!("The audit log is broken: record {record} {problem}."), verdict)
+            }
+        })
+    }
+
+    pub(super) async fn grants(&self) -> Done {
+        let line = |grant: &Grant| match &grant.holder {
+            Holder::Person(_) => format!("{}  {}", grant.id, grant.scope.describe()),
+            Holder::Job(job) => format!("{}  {}, for memo {job}", grant.id, grant.scope.describe()),
+        };
+        self.agent
+            .grants
+            .list()
+            .await
+            .map_or_else(Done::failed, |grants| Done::new(true, lines(&grants, "There are no grants.", line), &grants))
+    }
+
+    pub(super) async fn revoke(&self, person: &str, id: &str) -> Done {
+        match self.agent.grants.revoke(id).await {
+            Ok(true) => {
+                self.agent
+                    .audit
+                    .record(Kind::Decision, Actor { person, conversation: "" }, &format!("Revoked grant {id}"))
+                    .await;
+                Done::new(true, "Revoked.", json!({ "id": id }))
+            }
+            Ok(false) => Done::failed("there is no grant with that id"),
+            Err(error) => Done::failed(error),
+        }
+    }
+
+    pub(super) async fn usage(&self, person: &str) -> Done {
+        self.agent.usage(person).await.map_or_else(Done::failed, |report| Done::new(true, report.to_string(), report))
+    }
+}

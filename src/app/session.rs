@@ -1,0 +1,239 @@
+//! One client's time in a conversation: frames in, events out, over any transport.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::task::JoinHandle;
+
+use super::App;
+use super::slash::{self, Slash};
+use crate::agent::{Conversation, Decision, Delivery, InputError, Subscription};
+use crate::protocol::{Event, Frame, LARGEST_FRAME};
+use crate::text;
+
+/// A client that takes nothing for this long is dropped. Its conversation goes on.
+const SEND_PATIENCE: Duration = Duration::from_secs(60);
+const GOODBYE_PATIENCE: Duration = Duration::from_secs(3);
+const MOST_SLOW_COMMANDS: usize = 4;
+
+pub enum Incoming {
+    Text(String),
+    /// Past [`LARGEST_FRAME`], or not text.
+    Unusable,
+}
+
+pub trait Transport: Send {
+    /// `None` when the client has gone. Dropping the future must lose nothing.
+    fn receive(&mut self) -> impl Future<Output = Option<Incoming>> + Send;
+
+    /// `false` when the client has gone.
+    fn send(&mut self, event: &Event) -> impl Future<Output = bool> + Send;
+}
+
+/// Who has connected, and what they asked for.
+pub struct Client {
+    pub person: &'static str,
+    pub conversation: Option<String>,
+    pub profile: Option<String>,
+    /// From the network, and so subject to the rate limit.
+    pub is_remote: bool,
+}
+
+struct Session {
+    app: Arc<App>,
+    client: Client,
+    conversation: Arc<Conversation>,
+    subscription: Option<Subscription>,
+    /// For this client alone, sent before anything else is done.
+    replies: VecDeque<Arc<Event>>,
+    slow_commands: FuturesUnordered<JoinHandle<Event>>,
+}
+
+impl App {
+    /// Serves a client until it leaves or aibox stops.
+    pub async fn chat(self: &Arc<Self>, mut client: Client, transport: &mut impl Transport) {
+        let wanted = client.conversation.take();
+        let (conversation, trouble) = match &wanted {
+            None => (None, None),
+            Some(id) => match self.agent.open(client.person, id).await {
+                Ok(Some(conversation)) => (Some(conversation), None),
+                Ok(None) => (None, Some(Event::info("There is no such conversation, so this is a new one."))),
+                Err(error) => (None, Some(Event::refusal("storage", error))),
+            },
+        };
+        let conversation = match conversation {
+            Some(conversation) => conversation,
+            None => self.agent.create(client.person).await,
+        };
+        let (replies, slow_commands) = Default::default();
+        let mut session =
+            Session { app: self.clone(), client, conversation, subscription: None, replies, slow_commands };
+        session.reply(Event::ConnectionAck { conversation: session.conversation.id.clone() });
+        session.replies.extend(trouble.map(Arc::new));
+        session.subscribe().await;
+        session.serve(transport).await;
+        self.agent.release(&session.conversation).await;
+    }
+}
+
+impl Session {
+    async fn serve(&mut self, transport: &mut impl Transport) {
+        let agent = self.app.agent.clone();
+        loop {
+            while let Some(event) = self.replies.pop_front() {
+                let sent = tokio::time::timeout(SEND_PATIENCE, transport.send(&event));
+                if !matches!(agent.stopping.run_until_cancelled(sent).await, Some(Ok(true))) {
+                    self.replies.push_front(event);
+                    return self.say_goodbye(transport).await;
+                }
+            }
+            let Some(subscription) = self.subscription.as_mut().filter(|subscription| !subscription.needs_resync())
+            else {
+                if self.subscription.is_none() {
+                    return;
+                }
+                self.subscribe().await;
+                continue;
+            };
+            tokio::select! {
+                biased;
+                () = agent.stopping.cancelled() => return self.say_goodbye(transport).await,
+                delivery = subscription.deliveries.recv() => match delivery {
+                    Some(Delivery::Event(event)) => self.replies.push_back(event),
+                    Some(Delivery::Moved(next)) => {
+                        agent.hold(&next).await;
+                        self.move_to(next).await;
+                    }
+                    // It fell too far behind.
+                    None => self.subscribe().await,
+                },
+                Some(Ok(event)) = self.slow_commands.next() => self.reply(event),
+                incoming = transport.receive() => match incoming {
+                    Some(incoming) => self.take(incoming).await,
+                    None => return,
+                },
+            }
+        }
+    }
+
+    /// At shutdown, lets the client hear how the running turn ended.
+    async fn say_goodbye(&mut self, transport: &mut impl Transport) {
+        let Some(subscription) = self.subscription.as_mut().filter(|_| self.app.agent.stopping.is_cancelled()) else {
+            return;
+        };
+        let flush = async {
+            self.conversation.at_rest().await;
+            while let Ok(Delivery::Event(event)) = subscription.deliveries.try_recv() {
+                self.replies.push_back(event);
+            }
+            for event in &self.replies {
+                transport.send(event).await;
+            }
+        };
+        let _ = tokio::time::timeout(GOODBYE_PATIENCE, flush).await;
+    }
+
+    fn reply(&mut self, event: Event) {
+        self.replies.push_back(Arc::new(event));
+    }
+
+    async fn subscribe(&mut self) {
+        let caught_up = self.conversation.catch_up().await;
+        let (events, subscription) = caught_up.map_or_else(
+            |error| (vec![Event::refusal("storage", error)], None),
+            |(events, subscription)| (events, Some(subscription)),
+        );
+        self.replies.extend(events.into_iter().map(Arc::new));
+        self.subscription = subscription;
+    }
+
+    /// `next` is held already.
+    async fn move_to(&mut self, next: Arc<Conversation>) {
+        let left = std::mem::replace(&mut self.conversation, next);
+        self.reply(Event::DialogueReset { conversation: self.conversation.id.clone() });
+        self.subscribe().await;
+        self.app.agent.release(&left).await;
+    }
+
+    async fn take(&mut self, incoming: Incoming) {
+        let text = match incoming {
+            Incoming::Text(text) if text.len() <= LARGEST_FRAME => text,
+            _ => {
+                return self.reply(Event::refusal(
+                    "too_large",
+                    "A frame must be JSON text of at most 1 MiB; this one is too large, or binary.",
+                ));
+            }
+        };
+        match serde_json::from_str(&text) {
+            Ok(frame) => {
+                drop(text);
+                if let Err(error) = self.act(frame).await {
+                    self.reply(Event::refusal(error.code(), error));
+                }
+            }
+            Err(error) => self.reply(Event::refusal(
+                "bad_frame",
+                format!("The frame is not valid JSON of a known type: {}", text::clip(&error.to_string(), 200)),
+            )),
+        }
+    }
+
+    async fn act(&mut self, frame: Frame) -> Result<(), InputError> {
+        let (agent, person) = (self.app.agent.clone(), self.client.person);
+        match frame {
+            Frame::Message { .. } if self.client.is_remote && !self.app.admit_message() => {
+                self.reply(Event::refusal("rate_limited", "rate limit exceeded; wait a moment and send it again"));
+            }
+            Frame::Message { content, id } => {
+                if let Some(profile) = &self.client.profile {
+                    agent.choose_profile(&self.conversation, profile).await?;
+                    self.client.profile = None;
+                }
+                if !agent.send(&self.conversation, id.clone(), content).await? {
+                    self.reply(Event::Accepted { id: id.unwrap_or_default(), text: String::new() });
+                }
+            }
+            Frame::Command { command } => self.command(&command).await,
+            Frame::Interrupt => {
+                self.reply(Event::InterruptAck);
+                agent.interrupt(&self.conversation);
+            }
+            Frame::Ping => self.reply(Event::Pong),
+            Frame::Decide { card, fingerprint, approve, always } => {
+                agent
+                    .decide(person, &card, Decision::Verdict { fingerprint, approve, always: always == Some(true) })
+                    .await?;
+            }
+            Frame::Answer { card, text } => agent.decide(person, &card, Decision::Answer(text)).await?,
+        }
+        Ok(())
+    }
+
+    async fn command(&mut self, line: &str) {
+        let (app, conversation, person) = (self.app.clone(), self.conversation.clone(), self.client.person);
+        match slash::parse(line) {
+            Err(unknown) => self.reply(Event::refusal("unknown_command", unknown)),
+            Ok((Slash::New, _)) => self.move_to(app.agent.create(person).await).await,
+            // These decide what the client's next message means, so it waits for them.
+            Ok((command @ (Slash::Clear | Slash::Model | Slash::Reload), rest)) => {
+                self.replies.extend(app.slash(person, &conversation, command, rest).await.map(Arc::new));
+            }
+            Ok(_) if self.slow_commands.len() >= MOST_SLOW_COMMANDS => {
+                self.reply(Event::refusal("busy", "Earlier commands are still running."))
+            }
+            Ok((command, rest)) => {
+                let rest = rest.to_owned();
+                app.agent.hold(&conversation).await;
+                self.slow_commands.push(self.app.agent.tasks.spawn(async move {
+                    let event = app.slash(person, &conversation, command, &rest).await;
+                    app.agent.release(&conversation).await;
+                    event.unwrap_or(Event::CommandResult { content: String::new() })
+                }));
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The commands that can be typed in a chat. None asks a model, but for `/compact`.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use super::App;
+use crate::agent::{Conversation, InputError, Listed};
+use crate::protocol::{Done, Event};
+use crate::{clock, text};
+
+const LISTED: usize = 20;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Slash {
+    New,
+    Clear,
+    Compact,
+    Undo,
+    List,
+    Model,
+    Usage,
+    Grants,
+    Revoke,
+    Reload,
+    Help,
+}
+
+const COMMANDS: &[(Slash, &str, &str)] = &[
+    (Slash::New, "/new", "start a new conversation; this one is kept"),
+    (Slash::Clear, "/clear", "delete this conversation and start a new one"),
+    (Slash::Compact, "/compact", "replace the older part of this conversation with a summary"),
+    (Slash::Undo, "/undo [ID]", "undo this conversation's last change; again to take that back"),
+    (Slash::List, "/list", "list conversations"),
+    (Slash::Model, "/model [NAME]", "show the model profiles, or use one from the next message on"),
+    (Slash::Usage, "/usage", "show tokens and cost"),
+    (Slash::Grants, "/grants", "list what is always allowed"),
+    (Slash::Revoke, "/revoke ID", "take a grant back"),
+    (Slash::Reload, "/reload", "read config.json again"),
+    (Slash::Help, "/help", "show this"),
+];
+
+/// The command, and the text after it.
+pub fn parse(line: &str) -> Result<(Slash, &str), String> {
+    let (word, rest) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
+    let is_it = |usage: &str| {
+        usage[1..].split(' ').next().is_some_and(|name| name.eq_ignore_ascii_case(word.trim_start_matches('/')))
+    };
+    let found = COMMANDS.iter().find(|(_, usage, _)| is_it(usage));
+    found
+        .map(|&(command, ..)| (command, rest.trim()))
+        .ok_or_else(|| format!("Unknown command `{}`. /help lists them.", text::visible_line(word, 40)))
+}
+
+fn said(result: Result<String, impl Display>, code: &str) -> Event {
+    result.map_or_else(|error| Event::refusal(code, error), |content| Event::CommandResult { content })
+}
+
+/// A request's outcome is the command's result, whether or not it could be done.
+fn done(done: Done) -> Event {
+    Event::CommandResult { content: if done.text.is_empty() { done.remark } else { done.text } }
+}
+
+impl App {
+    /// Carries out any command but `/new`, which only moves its own client.
+    pub(super) async fn slash(
+        &self,
+        person: &str,
+        conversation: &Arc<Conversation>,
+        command: Slash,
+        rest: &str,
+    ) -> Option<Event> {
+        let agent = &self.agent;
+        let refused = |error: InputError| Event::refusal(error.code(), error);
+        Some(match command {
+            Slash::New => return None,
+            Slash::Clear => return agent.clear(conversation).await.err().map(|error| Event::refusal("storage", error)),
+            Slash::Compact => match agent.compact(conversation) {
+                Ok(outcome) => said(outcome.await.map_err(|_| "aibox is shutting down."), "shutdown"),
+                Err(error) => refused(error),
+            },
+            Slash::Undo => done(self.undo(person, Some(conversation), Some(rest).filter(|id| !id.is_empty())).await),
+            Slash::List => {
+                Event::CommandResult { content: self.describe_list(agent.list(person, LISTED).await, &conversation.id) }
+            }
+            Slash::Model if rest.is_empty() => said(self.describe_profiles(conversation), "not_configured"),
+            Slash::Model => match agent.choose_profile(conversation, rest).await {
+                Ok(()) => Event::CommandResult { content: format!("From the next message on, {rest} answers.") },
+                Err(error) => refused(error),
+            },
+            Slash::Usage => done(self.usage(person).await),
+            Slash::Grants => done(self.grants().await),
+            Slash::Revoke => done(self.revoke(person, rest).await),
+            Slash::Reload => said(
+                self.reload().await.map(|warnings| [vec!["Reloaded.".into()], warnings].concat().join("\n")),
+                "config",
+            ),
+            Slash::Help => {
+                let lines: Vec<String> =
+                    COMMANDS.iter().map(|(_, usage, purpose)| format!("{usage}: {purpose}")).collect();
+                Event::CommandResult { content: lines.join("\n") }
+            }
+        })
+    }
+
+    fn describe_list(&self, listed: Vec<Listed>, current: &str) -> String {
+        let zone = self.agent.config().zone();
+        let line = |Listed { id, title, updated, waiting }| {
+            let mark = if id == current {
+                " (this one)"
+            } else if waiting {
+                " (waits for you)"
+            } else {
+                ""
+            };
+            format!("{id}  {}  {title}{mark}", clock::minute(updated, &zone))
+        };
+        if listed.is_empty() {
+            "There are no conversations yet.".into()
+        } else {
+            listed.into_iter().map(line).collect::<Vec<_>>().join("\n")
+        }
+    }
+
+    fn describe_profiles(&self, conversation: &Conversation) -> Result<String, crate::llm::ModelError> {
+        let (models, config) = (&self.agent.models, self.agent.config());
+        let current =
+            conversation.profile().map_or_else(|| models.profile(&config, None).map(|profile| profile.name), Ok)?;
+        let line = |profile: crate::llm::Profile| {
+            format!("{} ({}){}", profile.name, profile.model, if profile.name == current { ", in use" } else { "" })
+        };
+        Ok(models.profiles(&config).into_iter().map(line).collect::<Vec<_>>().join("\n"))
+    }
+}

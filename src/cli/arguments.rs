@@ -1,0 +1,105 @@
+//! The command line's grammar.
+
+use std::net::SocketAddr;
+
+use clap::{Args, Parser, Subcommand};
+
+/// A personal AI agent. Its files are in $AIBOX_HOME, else ~/.aibox.
+#[derive(Parser)]
+#[command(name = "aibox", version, arg_required_else_help = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Print one JSON value on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The same as `ask TEXT`
+    #[arg(long, value_name = "TEXT")]
+    pub once: Option<String>,
+    /// The time-out for --once
+    #[arg(long, value_name = "SECONDS", requires = "once", value_parser = seconds)]
+    pub once_timeout: Option<f64>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the daemon: the page, the WebSocket and the scheduler
+    Serve {
+        #[arg(long, value_name = "ADDR:PORT")]
+        listen: Option<SocketAddr>,
+    },
+    /// Ask one thing. Piped input is attached
+    Ask(Ask),
+    /// Run a command as the agent would: confined, after a checkpoint
+    Exec {
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        timeout: Option<f64>,
+        /// Let it write nothing
+        #[arg(long)]
+        read_only: bool,
+        /// A program and its arguments, or one shell line
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// Undo the last turn that changed something; again to take that back
+    Undo {
+        /// Undo this turn instead
+        id: Option<String>,
+        /// List what can be undone
+        #[arg(long, conflicts_with = "id")]
+        list: bool,
+    },
+    /// List the audit log, or verify it
+    Audit {
+        #[command(subcommand)]
+        action: Option<AuditAction>,
+        #[arg(long, value_parser = ["call", "card", "decision", "settings", "login", "violation"])]
+        kind: Option<String>,
+        /// Only records with this text, or of the conversation with this id
+        #[arg(long, value_name = "TEXT")]
+        contains: Option<String>,
+        /// How many of the newest to show
+        #[arg(long, default_value_t = 100)]
+        limit: usize,
+    },
+    /// List what is always allowed, or revoke it
+    Grants {
+        #[command(subcommand)]
+        action: Option<GrantAction>,
+    },
+    /// Show tokens and cost
+    Usage,
+    /// Print the link that signs a browser in
+    Pair,
+    /// Check the config, models, sandbox, clock and free space
+    Doctor,
+}
+
+#[derive(Args, Default)]
+pub struct Ask {
+    pub text: Vec<String>,
+    /// The model profile
+    #[arg(long, value_name = "PROFILE")]
+    pub model: Option<String>,
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<f64>,
+    /// Go on with this conversation. With no text, settle its open card
+    #[arg(long, value_name = "ID")]
+    pub conversation: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum AuditAction {
+    /// Check the chain, and name the first bad record
+    Verify,
+}
+
+#[derive(Subcommand)]
+pub enum GrantAction {
+    /// Take a grant back
+    Revoke { id: String },
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds < 1e9).ok_or("expected a number of seconds above 0")
+}

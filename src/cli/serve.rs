@@ -1,0 +1,100 @@
+//! The daemon's life: start, tell systemd, serve, stop.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sd_notify::NotifyState;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::client::Stops;
+use super::{CliError, runtime, terminal};
+use crate::app::{App, Hosting};
+use crate::channels::{local, web};
+use crate::config::Config;
+use crate::store::home::{Home, HomeLock};
+
+/// A command that hosts the home for itself usually lets go within this.
+const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+const STOP_PATIENCE: Duration = Duration::from_secs(20);
+
+pub fn run(home: Arc<Home>, listen: Option<SocketAddr>) -> Result<(), CliError> {
+    let config = Config::load(&home.path("config.json"))?;
+    let lock = wait_for_lock(&home)?;
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(serve(home, lock, listen.unwrap_or(config.listen), config));
+    runtime.shutdown_background();
+    outcome
+}
+
+fn wait_for_lock(home: &Home) -> Result<HomeLock, CliError> {
+    let began = Instant::now();
+    while began.elapsed() < LOCK_PATIENCE {
+        if let Some(lock) = home.try_lock()? {
+            return Ok(lock);
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Err(CliError::HomeBusy(home.root().to_owned()))
+}
+
+async fn serve(home: Arc<Home>, lock: HomeLock, address: SocketAddr, config: Config) -> Result<(), CliError> {
+    let mut stops = Stops::new()?;
+    let page =
+        TcpListener::bind(address).await.map_err(|source| CliError::Listen { address: address.to_string(), source })?;
+    let socket = local::bind(&home)
+        .map_err(|source| CliError::Listen { address: home.path("aibox.sock").display().to_string(), source })?;
+    let app = App::start(home, lock, config, Hosting::Daemon).await?;
+    let _ = app.address.set(page.local_addr()?);
+    announce(&app)?;
+
+    let agent = &app.agent;
+    agent.tasks.spawn(web::serve(app.clone(), page));
+    agent.tasks.spawn(local::serve(app.clone(), socket, CancellationToken::new()));
+    notify(&[NotifyState::Ready, NotifyState::Status(&format!("Serving {}", app.page_address()))]);
+    tokio::select! {
+        _ = stops.next() => {}
+        () = feed_watchdog(&app) => {}
+    }
+    notify(&[NotifyState::Stopping]);
+    if tokio::time::timeout(STOP_PATIENCE, agent.stop()).await.is_err() {
+        tracing::warn!("some work did not end in time; the next start will settle it");
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// The token is shown on a terminal only, since anything else may be a log.
+fn announce(app: &App) -> Result<(), CliError> {
+    let link = app.link()?;
+    terminal::print(&match std::io::stdout().is_terminal() {
+        true => format!("aibox is ready. Open {link}"),
+        false => format!("aibox is ready at {} (`aibox pair` prints the link that signs you in)", app.page_address()),
+    });
+    tracing::info!("serving the home {}", app.agent.home.root().display());
+    if let Err(error) =
+        app.agent.models.profile(&app.agent.config(), None).and_then(|profile| app.agent.models.check_key(&profile))
+    {
+        tracing::warn!("{error}");
+    }
+    Ok(())
+}
+
+fn notify(states: &[NotifyState]) {
+    if let Err(error) = sd_notify::notify(states) {
+        tracing::warn!("cannot notify systemd: {error}");
+    }
+}
+
+/// It runs on the runtime's one thread and waits for the store, so it stops when either hangs.
+async fn feed_watchdog(app: &App) {
+    let Some(limit) = sd_notify::watchdog_enabled() else { return std::future::pending().await };
+    loop {
+        if app.is_healthy(limit / 2).await {
+            notify(&[NotifyState::Watchdog]);
+        }
+        tokio::time::sleep(limit / 3).await;
+    }
+}

@@ -1,0 +1,191 @@
+//! What a call would do, as data. Risk, cards, receipts and audit records all come from this.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Approvals;
+use crate::protocol::Risk;
+use crate::text::{self, visible_line};
+
+/// Shrinking a file larger than this to under half looks like an accident.
+const SMALL_FILE: u64 = 1024;
+
+#[derive(Debug, Clone)]
+pub struct Effect {
+    pub tool: &'static str,
+    pub action: Action,
+    /// Why it cannot be undone, if it cannot.
+    pub irreversible: Option<String>,
+    /// A digest of the files that it touches, so that an approval lapses when they change.
+    pub basis: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum Action {
+    /// Changes nothing. Holds a phrase such as "Read notes.txt".
+    Look(String),
+    Command {
+        line: String,
+        kind: CommandKind,
+    },
+    /// Input for a background process, or its end.
+    Steer {
+        phrase: String,
+        input: String,
+    },
+    Write(FileChange),
+    Delete {
+        path: String,
+        size: Option<u64>,
+    },
+    Move {
+        from: String,
+        to: String,
+    },
+    /// Adds, changes or deletes a memo or memory.
+    Record {
+        phrase: String,
+        details: String,
+    },
+    /// Changes what the agent is told in every conversation.
+    Prompt(FileChange),
+    Plan {
+        steps: Vec<PlanStep>,
+        checks: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum CommandKind {
+    ReadOnly,
+    Writing,
+    Background,
+}
+
+#[derive(Debug, Clone)]
+pub struct FileChange {
+    pub path: String,
+    pub old_size: Option<u64>,
+    pub new_size: u64,
+    /// Empty for an append, and `None` when the old content is too large or not text.
+    pub old: Option<String>,
+    pub new: String,
+}
+
+impl FileChange {
+    pub fn guts_the_file(&self) -> bool {
+        self.old_size.is_some_and(|old| old > SMALL_FILE && self.new_size * 2 < old)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum PlanStep {
+    /// Its effect is known now.
+    Known(Action),
+    /// Its effect depends on earlier steps, or on the model. Each argument has its value or bounds.
+    Open { tool: &'static str, arguments: Vec<(String, String)>, assisted: bool },
+}
+
+/// The calls that one grant covers. Stored in journals and the database.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    pub tool: String,
+    /// The exact command line or path; `None` covers every call of the tool.
+    pub pinned: Option<String>,
+}
+
+impl Scope {
+    pub fn covers(&self, other: &Scope) -> bool {
+        self.tool == other.tool && (self.pinned.is_none() || self.pinned == other.pinned)
+    }
+
+    pub fn describe(&self) -> String {
+        match &self.pinned {
+            Some(pinned) => format!("{} for exactly `{}`", self.tool, visible_line(pinned, 300)),
+            None => format!("every {} call", self.tool),
+        }
+    }
+}
+
+impl Effect {
+    pub fn new(tool: &'static str, action: Action) -> Self {
+        Self { tool, action, irreversible: None, basis: String::new() }
+    }
+
+    pub fn risk(&self) -> Risk {
+        if self.irreversible.is_some() { Risk::High } else { self.action.risk() }
+    }
+
+    pub fn needs_approval(&self, approvals: Approvals) -> bool {
+        self.risk() >= if approvals == Approvals::EveryWrite { Risk::Medium } else { Risk::High }
+    }
+
+    /// What `always` would allow. A plan is approved once, for the files as they are.
+    pub fn scope(&self) -> Option<Scope> {
+        let pinned = match &self.action {
+            Action::Plan { .. } => return None,
+            Action::Command { line, .. } => Some(line.clone()),
+            Action::Write(FileChange { path, .. }) | Action::Delete { path, .. } => Some(path.clone()),
+            Action::Move { from, to } => Some(format!("{from:?} to {to:?}")),
+            Action::Look(_) | Action::Steer { .. } | Action::Record { .. } | Action::Prompt(_) => None,
+        };
+        Some(Scope { tool: self.tool.to_owned(), pinned })
+    }
+}
+
+impl Action {
+    pub fn risk(&self) -> Risk {
+        match self {
+            Self::Look(_) | Self::Command { kind: CommandKind::ReadOnly, .. } => Risk::Low,
+            Self::Write(change) if change.guts_the_file() => Risk::High,
+            Self::Prompt(_) | Self::Plan { .. } => Risk::High,
+            Self::Command { .. }
+            | Self::Steer { .. }
+            | Self::Write(_)
+            | Self::Delete { .. }
+            | Self::Move { .. }
+            | Self::Record { .. } => Risk::Medium,
+        }
+    }
+
+    /// Whether it changes what the agent may do, or is told, from now on.
+    pub fn widens_power(&self) -> bool {
+        matches!(self, Self::Prompt(_))
+    }
+
+    /// Whether it changes a memo, memory or prompt.
+    pub fn changes_records(&self) -> bool {
+        matches!(self, Self::Record { .. } | Self::Prompt(_))
+    }
+
+    /// One line for a card's heading. It holds no command or content, only names.
+    pub fn heading(&self) -> String {
+        let heading = match self {
+            Self::Look(phrase) | Self::Steer { phrase, .. } | Self::Record { phrase, .. } => phrase.clone(),
+            Self::Command { kind: CommandKind::ReadOnly, .. } => "Run a read-only command".into(),
+            Self::Command { kind: CommandKind::Writing, .. } => "Run a command".into(),
+            Self::Command { kind: CommandKind::Background, .. } => "Start a background command".into(),
+            Self::Write(FileChange { path, old_size: None, new_size, .. }) => {
+                format!("Create {path} ({new_size} bytes)")
+            }
+            Self::Write(FileChange { path, old_size: Some(old), new_size, .. }) => {
+                format!("Change {path} ({old} → {new_size} bytes)")
+            }
+            Self::Delete { path, size: Some(size) } => format!("Delete {path} ({size} bytes)"),
+            Self::Delete { path, size: None } => format!("Delete {path}"),
+            Self::Move { from, to } => format!("Move {from} to {to}"),
+            Self::Prompt(FileChange { path, old_size, new_size, .. }) => {
+                format!("Rewrite the prompt {path} ({} → {new_size} bytes)", old_size.unwrap_or(0))
+            }
+            Self::Plan { steps, .. } => format!("Run a plan of {}", text::count(steps.len(), "step")),
+        };
+        visible_line(&heading, 400)
+    }
+
+    /// One line for progress, receipts and the audit log.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Command { line, .. } => format!("$ {}", visible_line(line, 200)),
+            _ => self.heading(),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Standing approvals.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Scope;
+use crate::secret::random_hex;
+use crate::store::database::{Database, Table};
+use crate::store::{StoreError, off_thread};
+
+const GRANTS: Table = Table::new("grants");
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Holder {
+    Person(String),
+    Job(String),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Grant {
+    pub id: String,
+    /// Who gave it.
+    pub owner: String,
+    pub holder: Holder,
+    pub scope: Scope,
+    pub given: i64,
+}
+
+pub struct Grants(pub Arc<Database>);
+
+impl Grants {
+    pub async fn list(&self) -> Result<Vec<Grant>, StoreError> {
+        let database = self.0.clone();
+        off_thread(move || database.values(GRANTS)).await
+    }
+
+    /// The grant that lets `holder` make calls in `scope`.
+    pub async fn find(&self, holder: &Holder, scope: &Scope) -> Result<Option<Grant>, StoreError> {
+        Ok(self.list().await?.into_iter().find(|grant| grant.holder == *holder && grant.scope.covers(scope)))
+    }
+
+    pub async fn give(&self, owner: &str, holder: Holder, scope: Scope, now: Timestamp) -> Result<Grant, StoreError> {
+        if let Some(grant) = self.find(&holder, &scope).await? {
+            return Ok(grant);
+        }
+        let grant = Grant { id: random_hex::<4>(), owner: owner.to_owned(), holder, scope, given: now.as_second() };
+        let database = self.0.clone();
+        off_thread(move || database.put(GRANTS, &grant.id, &grant).map(|()| grant)).await
+    }
+
+    /// Says whether there was such a grant.
+    pub async fn revoke(&self, id: &str) -> Result<bool, StoreError> {
+        let (database, id) = (self.0.clone(), id.to_owned());
+        off_thread(move || database.remove(GRANTS, &id)).await
+    }
+}

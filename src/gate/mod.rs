@@ -1,0 +1,10 @@
+//! Decides what a call may do, from its effect alone, and keeps the record. It runs nothing.
+
+pub mod audit;
+mod card;
+mod effect;
+mod grants;
+
+pub use self::card::{approval_card, describe, question_card};
+pub use self::effect::{Action, CommandKind, Effect, FileChange, PlanStep, Scope};
+pub use self::grants::{Grant, Grants, Holder};

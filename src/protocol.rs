@@ -1,0 +1,228 @@
+//! What clients and aibox say to each other. `docs/protocol.md` is the reference.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The most that a client may send in one frame.
+pub const LARGEST_FRAME: usize = 1 << 20;
+
+/// The id of the person who owns the box.
+pub const OWNER: &str = "owner";
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Frame {
+    Message { content: String, id: Option<Value> },
+    Command { command: String },
+    Interrupt,
+    Ping,
+    Decide { card: String, fingerprint: String, approve: bool, always: Option<bool> },
+    Answer { card: String, text: String },
+}
+
+/// Simple clients print the `content` of any frame that they do not know, so new kinds have none.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    ConnectionAck {
+        conversation: String,
+    },
+    History {
+        entries: Vec<Entry>,
+        running: bool,
+    },
+    Accepted {
+        id: Value,
+        text: String,
+    },
+    Chunk {
+        content: String,
+    },
+    Reasoning {
+        content: String,
+    },
+    ToolStarted {
+        call: String,
+        name: String,
+        summary: String,
+    },
+    ToolFinished {
+        call: String,
+        name: String,
+        summary: String,
+        ok: bool,
+    },
+    Line {
+        call: String,
+        content: String,
+        stderr: bool,
+    },
+    Card(Card),
+    CardClosed {
+        card: String,
+        outcome: Outcome,
+    },
+    Emotion {
+        mood: String,
+        intensity: f64,
+        persona: Option<String>,
+    },
+    Complete {
+        content: String,
+        receipt: Value,
+    },
+    Error {
+        content: String,
+        code: String,
+        /// Present exactly when the error ends a turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        receipt: Option<Value>,
+    },
+    Notification {
+        id: String,
+        content: String,
+        memo: Option<String>,
+        late: bool,
+    },
+    Changed {
+        entity: String,
+        id: String,
+    },
+    CommandResult {
+        content: String,
+    },
+    Info {
+        content: String,
+    },
+    DialogueReset {
+        conversation: String,
+    },
+    InterruptAck,
+    Pong,
+    /// Ends a [`Request`] other than a chat.
+    Done(Done),
+}
+
+impl Event {
+    /// An error about one frame, which ends no turn.
+    pub fn refusal(code: &str, content: impl ToString) -> Self {
+        Self::Error { content: content.to_string(), code: code.to_owned(), receipt: None }
+    }
+
+    pub fn info(content: impl Into<String>) -> Self {
+        Self::Info { content: content.into() }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("events hold only strings, numbers and JSON")
+    }
+}
+
+/// A part of a conversation's past.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub role: Role,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    User,
+    Assistant,
+    Tool,
+    Receipt,
+    Error,
+}
+
+/// Journals store this and the next two types: see `agent::record`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub card: String,
+    pub risk: Risk,
+    pub summary: String,
+    pub details: String,
+    pub fingerprint: String,
+    /// Present on a question, which takes an `answer` rather than a `decide`.
+    pub choices: Option<Vec<String>>,
+    /// What approving with `always` would allow.
+    pub always: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Risk {
+    Low,
+    Medium,
+    High,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Approved,
+    Rejected,
+    Answered,
+    /// The turn was interrupted or cleared, or a new message took its place.
+    Withdrawn,
+}
+
+/// The first line on the command-line socket.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Frames and events follow, as on a WebSocket.
+    Chat {
+        conversation: Option<String>,
+        model: Option<String>,
+    },
+    Exec {
+        command: String,
+        timeout: Option<f64>,
+        read_only: bool,
+    },
+    Undo {
+        id: Option<String>,
+    },
+    Changes,
+    Audit(AuditFilter),
+    AuditVerify,
+    Grants,
+    Revoke {
+        id: String,
+    },
+    Usage,
+    Doctor,
+    Pair,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct AuditFilter {
+    pub kind: Option<String>,
+    pub contains: Option<String>,
+    pub limit: usize,
+}
+
+/// The result of a [`Request`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Done {
+    /// The command's exit code.
+    pub status: u8,
+    /// For standard output, as is `json` under `--json`.
+    pub text: String,
+    pub json: Value,
+    /// For standard error.
+    pub remark: String,
+}
+
+impl Done {
+    pub fn new(ok: bool, text: impl Into<String>, json: impl Serialize) -> Self {
+        let json = serde_json::to_value(json).unwrap_or_default();
+        Self { status: u8::from(!ok), text: text.into(), json, remark: String::new() }
+    }
+
+    pub fn failed(why: impl ToString) -> Self {
+        let remark = why.to_string();
+        Self { status: 1, text: String::new(), json: serde_json::json!({ "error": remark }), remark }
+    }
+}

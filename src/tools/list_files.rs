@@ -1,0 +1,42 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Call, Context, Output, Pending, Reach, Tool, Work, look};
+use crate::gate::Action;
+use crate::workspace::LastLink;
+
+/// A listing longer than this is rarely what was wanted.
+const LONGEST: usize = 8 << 10;
+
+/// List a workspace folder and those below it, or search the files in it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListFiles {
+    #[serde(default)]
+    path: String,
+    /// Text to find in the files
+    #[serde(default)]
+    contains: String,
+}
+
+impl Tool for ListFiles {
+    const NAME: &'static str = "list_files";
+}
+
+impl Call for ListFiles {
+    fn reach(&self) -> Reach {
+        Reach::reading(&self.path)
+    }
+
+    fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
+        let folder = if matches!(self.path.as_str(), "" | ".") { "the workspace" } else { &self.path };
+        look(if self.contains.is_empty() { format!("List {folder}") } else { format!("Search {folder}") })
+    }
+
+    fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
+        let (wanted, room) = (self.contains.clone(), LONGEST.min(context.page - 100));
+        Work::run(context.at(&self.path, LastLink::Follow, move |place| {
+            if wanted.is_empty() { place.list(room) } else { place.search(&wanted, room) }.map(Output::ok)
+        }))
+    }
+}

@@ -1,0 +1,234 @@
+//! What a model can call. A tool is one type: its fields are its arguments and give its schema.
+
+mod ask_user;
+mod calculator;
+mod create_subagent;
+mod delete_file;
+mod edit_file;
+mod express_emotion;
+mod find_tool;
+mod get_current_time;
+mod list_files;
+mod move_file;
+mod outputs;
+mod process;
+pub mod propose_plan;
+mod read_file;
+mod registry;
+mod run_command;
+mod schema;
+mod write_file;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
+
+pub use self::ask_user::AskUser;
+pub use self::create_subagent::CreateSubagent;
+pub use self::outputs::Outputs;
+use self::propose_plan::ProposePlan;
+pub use self::registry::{Parsed, Toolset};
+use crate::config::Config;
+use crate::gate::{Action, Scope};
+use crate::prompts::{PersonaError, Prompts};
+use crate::protocol::Event;
+use crate::sandbox::{Background, BackgroundError, Exit, Policy, Sandbox, SandboxError, Stream};
+use crate::secret::Secrets;
+use crate::store::StoreError;
+use crate::store::database::Database;
+use crate::store::edits::Cause;
+use crate::workspace::checkpoint::CheckpointError;
+use crate::workspace::{FileError, LastLink, Place, Workspace};
+
+/// The services that tools work through.
+pub struct Kit {
+    pub secrets: Arc<Secrets>,
+    pub database: Arc<Database>,
+    pub workspace: Workspace,
+    pub sandbox: Sandbox,
+    pub background: Background,
+    pub outputs: Outputs,
+    pub prompts: Prompts,
+}
+
+impl Kit {
+    /// Puts back what an edit changed. Says whether it could: not if that has been changed again since.
+    pub async fn revert(
+        &self,
+        _owner: &str,
+        _edit: crate::store::edits::Edit,
+        _cause: Cause,
+    ) -> Result<bool, StoreError> {
+        Ok(false)
+    }
+}
+
+/// What one call is given.
+pub struct Context<'a> {
+    pub kit: &'a Kit,
+    pub config: &'a Config,
+    pub tools: Toolset,
+    pub owner: &'a str,
+    pub cause: &'a Cause,
+    pub confinement: &'a Confinement,
+    pub cancel: &'a CancellationToken,
+    /// The most bytes of a result that the model is shown at once.
+    pub page: usize,
+    pub watcher: &'a dyn Watcher,
+}
+
+/// How a caller's commands run.
+#[derive(Clone)]
+pub struct Confinement {
+    pub policy: Policy,
+    pub read_only: bool,
+    pub split_errors: bool,
+}
+
+/// Whoever follows a call as it runs.
+pub trait Watcher: Sync {
+    fn output(&self, stream: Stream, text: &str);
+    fn event(&self, event: Event);
+}
+
+impl Context<'_> {
+    /// Works on a path in the workspace, naming it in any error.
+    async fn at<T: Send + 'static>(
+        &self,
+        path: &str,
+        last_link: LastLink,
+        work: impl FnOnce(Place) -> Result<T, FileError> + Send + 'static,
+    ) -> Result<T, ToolError> {
+        self.kit.workspace.at(path, last_link, work).await.map_err(ToolError::at(path))
+    }
+}
+
+/// A failed call. It becomes a result for the model, not the end of the turn.
+#[derive(Debug, thiserror::Error)]
+pub enum ToolError {
+    #[error("there is no tool called `{name}`; you have: {held}")]
+    Unknown { name: String, held: String },
+    #[error("invalid arguments: {0}")]
+    Arguments(String),
+    #[error("{path}: {source}")]
+    File { path: String, source: FileError },
+    #[error("{0}")]
+    Refused(String),
+    #[error("not run: “{what}” needs approval, which a job or sub-agent cannot wait for")]
+    Unapproved { what: String, scope: Option<Scope> },
+    #[error(transparent)]
+    Checkpoint(#[from] CheckpointError),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error(transparent)]
+    Background(#[from] BackgroundError),
+    #[error(transparent)]
+    Persona(#[from] PersonaError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl ToolError {
+    pub fn at(path: &str) -> impl FnOnce(FileError) -> Self {
+        move |source| Self::File { path: crate::text::clip(path, 200), source }
+    }
+}
+
+pub struct Output {
+    pub ok: bool,
+    pub text: String,
+    /// Said after the text, even when that is cut.
+    pub footer: String,
+    /// How the command ended, if the call was one.
+    pub exit: Option<Exit>,
+}
+
+impl Output {
+    pub fn ok(text: impl Into<String>) -> Self {
+        Self { ok: true, text: text.into(), footer: String::new(), exit: None }
+    }
+
+    pub fn failed(why: impl std::fmt::Display) -> Self {
+        Self { ok: false, ..Self::ok(format!("Error: {why}")) }
+    }
+
+    pub fn remark(mut self, remark: impl std::fmt::Display) -> Self {
+        self.footer += &format!("\n[{remark}]");
+        self
+    }
+}
+
+/// The part of the workspace that a call depends on or changes, from its arguments alone.
+#[derive(Default)]
+pub struct Reach {
+    pub writes: bool,
+    /// For a command, which names no paths.
+    pub anywhere: bool,
+    pub read: Vec<String>,
+    /// The paths that it writes.
+    pub paths: Vec<(String, LastLink)>,
+}
+
+impl Reach {
+    fn reading(path: &str) -> Self {
+        Self { read: vec![path.to_owned()], ..Self::default() }
+    }
+
+    fn writing(paths: &[&str], last_link: LastLink) -> Self {
+        Self {
+            writes: true,
+            paths: paths.iter().map(|&path| (path.to_owned(), last_link)).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// A call that the turn loop has to carry out itself.
+pub enum Errand<'a> {
+    Ask(&'a AskUser),
+    Subagent(&'a CreateSubagent),
+    Plan(&'a ProposePlan),
+}
+
+/// A call with its arguments checked.
+pub trait Call: Send + Sync {
+    fn reach(&self) -> Reach {
+        Reach::default()
+    }
+
+    /// What running it now would do. Fails if it could not run.
+    fn action<'a>(&'a self, context: &'a Context) -> Pending<'a, Action>;
+
+    fn work<'a>(&'a self, context: &'a Context) -> Work<'a>;
+}
+
+pub type Pending<'a, T> = BoxFuture<'a, Result<T, ToolError>>;
+
+pub enum Work<'a> {
+    /// Nothing happens until this is awaited.
+    Run(Pending<'a, Output>),
+    Errand(Errand<'a>),
+}
+
+impl<'a> Work<'a> {
+    fn run(work: impl Future<Output = Result<Output, ToolError>> + Send + 'a) -> Self {
+        Self::Run(Box::pin(work))
+    }
+}
+
+/// A tool's description is its type's doc comment, and each argument's is its field's.
+trait Tool: Call + DeserializeOwned + JsonSchema + 'static {
+    const NAME: &'static str;
+}
+
+/// The action of a call that changes nothing.
+fn look<'a>(phrase: impl Into<String>) -> Pending<'a, Action> {
+    Box::pin(std::future::ready(Ok(Action::Look(phrase.into()))))
+}
+
+fn path_of(place: &Place) -> String {
+    place.path().to_string_lossy().into_owned()
+}

@@ -1,0 +1,63 @@
+//! Keeps the latest results that were too long to show, so that a model can page through them.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::secret::random_hex;
+use crate::store::{files, off_thread};
+
+const KEPT: usize = 16;
+const PREFIX: &str = "output:";
+
+pub struct Outputs {
+    pub folder: PathBuf,
+}
+
+impl Outputs {
+    /// `text` if it fits in `page` bytes; else its two ends and how to read the rest.
+    pub async fn shorten(&self, conversation: &str, text: String, page: usize) -> String {
+        if text.len() <= page {
+            return text;
+        }
+        let room = page.saturating_sub(120);
+        let (head, tail) = (text.floor_char_boundary(room / 3 * 2), text.ceil_char_boundary(text.len() - room / 3));
+        let (start, end) = (text[..head].to_owned(), text[tail..].to_owned());
+        let (folder, id) = (self.folder.clone(), random_hex::<4>());
+        let path = folder.join(format!("{conversation}-{id}"));
+        // It is not synced: after a power cut the command can be run again.
+        let way = match off_thread(move || make_room(&folder).and_then(|()| fs::write(path, text))).await {
+            Ok(()) => format!("read_file path \"{PREFIX}{id}\" offset {head} has them"),
+            Err(error) => format!("they could not be kept: {error}"),
+        };
+        format!("{start}\n[… {} bytes not shown; {way} …]\n{end}", tail - head)
+    }
+
+    /// The kept output that `path` names, if it has that form.
+    pub fn id(path: &str) -> Option<&str> {
+        path.strip_prefix(PREFIX).filter(|id| id.len() == 8 && id.chars().all(|c| c.is_ascii_hexdigit()))
+    }
+
+    pub async fn open(&self, id: &str) -> io::Result<File> {
+        let (folder, ending) = (self.folder.clone(), format!("-{id}"));
+        let is_wanted = move |entry: &fs::DirEntry| entry.file_name().to_string_lossy().ends_with(&ending);
+        off_thread(move || File::open(entries(&folder).find(is_wanted).ok_or(io::ErrorKind::NotFound)?.path())).await
+    }
+
+    pub async fn forget(&self, conversation: &str) -> io::Result<()> {
+        let (folder, start) = (self.folder.clone(), format!("{conversation}-"));
+        let is_its = move |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(&start);
+        off_thread(move || entries(&folder).filter(is_its).try_for_each(|entry| fs::remove_file(entry.path()))).await
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn make_room(folder: &Path) -> io::Result<()> {
+    files::make_folder(folder)?;
+    let mut kept: Vec<_> = entries(folder).collect();
+    kept.sort_by_cached_key(|entry| entry.metadata().and_then(|about| about.modified()).ok());
+    kept.iter().rev().skip(KEPT - 1).try_for_each(|entry| files::if_present(fs::remove_file(entry.path())).map(drop))
+}

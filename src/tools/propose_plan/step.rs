@@ -1,0 +1,146 @@
+//! One step of a plan, and the bounds within which a model may complete it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::tools::{Context, Parsed, Reach, ToolError, Toolset};
+use crate::workspace::LastLink;
+
+/// Tools that need the turn loop, and so cannot be steps.
+const NOT_STEPS: [&str; 4] = ["propose_plan", "ask_user", "create_subagent", "save_memory_and_end_conversation"];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    pub tool: String,
+    #[serde(default)]
+    pub args: Map<String, Value>,
+    /// Arguments that you will give when the step is reached, each with its bounds ({} for any)
+    #[serde(default)]
+    fill: BTreeMap<String, Bounds>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Bounds {
+    choices: Option<Vec<Value>>,
+    /// The folder that a path must be in
+    under: Option<String>,
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Bounds {
+    fn describe(&self) -> String {
+        let choices = self.choices.as_ref().map(|choices| format!("one of {}", Value::from(choices.clone())));
+        let under = self.under.as_ref().map(|folder| format!("a path under {folder:?}"));
+        let both: Vec<String> = choices.into_iter().chain(under).collect();
+        format!("<{}>", if both.is_empty() { "anything".to_owned() } else { both.join(" and ") })
+    }
+
+    async fn admits(&self, value: &Value, context: &Context<'_>) -> bool {
+        let resolve = |path: String, last_link| async move {
+            context.at(&path, last_link, |place| Ok(place.path().to_owned())).await.ok()
+        };
+        if let Some(folder) = &self.under {
+            let folder = resolve(folder.clone(), LastLink::Follow).await;
+            // Tools differ in whether they follow a last link, so it must hold either way.
+            for last_link in [LastLink::Follow, LastLink::Keep] {
+                let path = resolve(plain(value), last_link).await;
+                if !path.zip(folder.as_ref()).is_some_and(|(path, folder)| path.starts_with(folder) && path != *folder)
+                {
+                    return false;
+                }
+            }
+        }
+        self.choices.as_ref().is_none_or(|choices| choices.contains(value))
+    }
+}
+
+impl Step {
+    pub fn is_assisted(&self) -> bool {
+        !self.fill.is_empty()
+    }
+
+    /// Fails unless this is a step that could run.
+    pub(super) fn check_tool(&self, context: &Context) -> Result<&'static str, ToolError> {
+        let tool = context.tools.name(&self.tool)?;
+        let is_background =
+            self.args.get("background") == Some(&Value::Bool(true)) || self.fill.contains_key("background");
+        if NOT_STEPS.contains(&tool) || is_background {
+            return Err(ToolError::Refused(format!("this {tool} call cannot be part of a plan")));
+        }
+        let schema: Value = serde_json::from_str(&context.tools.spec(tool)?.schema).unwrap_or_default();
+        if let Some(name) =
+            self.args.keys().chain(self.fill.keys()).find(|name| schema["properties"].get(name).is_none())
+        {
+            return Err(ToolError::Arguments(format!("{tool} has no argument `{name}`")));
+        }
+        if let Some(name) = self.fill.keys().find(|name| self.args.contains_key(*name)) {
+            return Err(ToolError::Arguments(format!("`{name}` is in both args and fill")));
+        }
+        if !self.is_assisted() {
+            self.frozen(context.tools)?;
+        }
+        Ok(tool)
+    }
+
+    pub fn frozen(&self, tools: Toolset) -> Result<Parsed, ToolError> {
+        tools.check(&self.tool, self.args.clone())
+    }
+
+    /// For an assisted step, as far as its bounds tell: each is tried with its folder in its place.
+    pub(super) fn reach(&self, tools: Toolset) -> Reach {
+        let mut arguments = self.args.clone();
+        arguments.extend(
+            self.fill.iter().map(|(name, bounds)| (name.clone(), bounds.under.clone().unwrap_or_default().into())),
+        );
+        let unknown = Reach { writes: true, anywhere: true, ..Reach::default() };
+        let mut reach = tools.check(&self.tool, arguments).map_or(unknown, |parsed| parsed.call.reach());
+        if reach.paths.iter().any(|(path, _)| path.is_empty()) {
+            (reach.anywhere, reach.paths) = (true, Vec::new());
+        }
+        reach
+    }
+
+    /// Each argument with its value or its bounds.
+    pub fn describe_arguments(&self) -> Vec<(String, String)> {
+        let fixed = self
+            .args
+            .iter()
+            .map(|(name, value)| (name.clone(), if value == "" { "\"\"".into() } else { plain(value) }));
+        fixed.chain(self.fill.iter().map(|(name, bounds)| (name.clone(), bounds.describe()))).collect()
+    }
+
+    /// The call that a model made for this step, or how it left the bounds.
+    pub async fn complete(&self, name: &str, arguments: &str, context: &Context<'_>) -> Result<Parsed, String> {
+        let (name, mut given) = context.tools.unwrap(name, arguments).map_err(|error| error.to_string())?;
+        if name != self.tool {
+            return Err(format!(
+                "the model called {} where the plan has {}",
+                context.tools.name(&name).unwrap_or("an unknown tool"),
+                self.tool
+            ));
+        }
+        for (argument, value) in &given {
+            match (self.args.get(argument), self.fill.get(argument)) {
+                (Some(fixed), _) if fixed == value => {}
+                (Some(_), _) => return Err(format!("the model changed the fixed argument `{argument}`")),
+                (None, Some(bounds)) if bounds.admits(value, context).await => {}
+                (None, Some(_)) => return Err(format!("the model's `{argument}` is outside the approved bounds")),
+                (None, None) => return Err("the model added an argument that the plan does not have".into()),
+            }
+        }
+        // Left out, an argument would take its default, which its bounds may not allow.
+        if let Some(argument) = self.fill.keys().find(|argument| !given.contains_key(*argument)) {
+            return Err(format!("the model left out `{argument}`"));
+        }
+        given.extend(self.args.clone());
+        context.tools.check(&name, given).map_err(|error| error.to_string())
+    }
+}

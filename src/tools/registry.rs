@@ -1,0 +1,159 @@
+//! Which tools there are, who holds them, and how a model's call becomes one.
+
+use serde_json::{Map, Value};
+
+use super::ask_user::AskUser;
+use super::calculator::Calculator;
+use super::create_subagent::CreateSubagent;
+use super::delete_file::DeleteFile;
+use super::edit_file::EditFile;
+use super::express_emotion::ExpressEmotion;
+use super::find_tool::{CallTool, FindTool};
+use super::get_current_time::GetCurrentTime;
+use super::list_files::ListFiles;
+use super::move_file::MoveFile;
+use super::process::Process;
+use super::propose_plan::ProposePlan;
+use super::read_file::ReadFile;
+use super::run_command::RunCommand;
+use super::write_file::WriteFile;
+use super::{Call, Tool, ToolError, schema};
+use crate::llm::ToolSpec;
+use crate::text;
+
+/// Below this many tokens of context, only the essential tools are advertised.
+const SMALL_CONTEXT: u32 = 16_000;
+
+/// Who is calling. Each holds the tools of those before it.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Toolset {
+    Subagent,
+    Job,
+    Person,
+}
+
+/// Rare tools are listed by name, and described on request.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Use {
+    Essential,
+    Everyday,
+    Rare,
+}
+
+struct Entry {
+    name: &'static str,
+    held_from: Toolset,
+    used: Use,
+    spec: fn(&str) -> ToolSpec,
+    parse: fn(&Value) -> Result<Box<dyn Call>, ToolError>,
+}
+
+const fn tool<T: Tool>(held_from: Toolset, used: Use) -> Entry {
+    Entry {
+        name: T::NAME,
+        held_from,
+        used,
+        spec: schema::spec::<T>,
+        parse: |arguments| Ok(Box::new(schema::typed::<T>(arguments)?)),
+    }
+}
+
+const TOOLS: &[Entry] = &[
+    tool::<RunCommand>(Toolset::Subagent, Use::Essential),
+    tool::<ReadFile>(Toolset::Subagent, Use::Essential),
+    tool::<WriteFile>(Toolset::Subagent, Use::Everyday),
+    tool::<ListFiles>(Toolset::Subagent, Use::Everyday),
+    tool::<Calculator>(Toolset::Subagent, Use::Everyday),
+    tool::<GetCurrentTime>(Toolset::Subagent, Use::Everyday),
+    tool::<EditFile>(Toolset::Job, Use::Everyday),
+    tool::<MoveFile>(Toolset::Job, Use::Rare),
+    tool::<DeleteFile>(Toolset::Job, Use::Rare),
+    tool::<Process>(Toolset::Person, Use::Rare),
+    tool::<AskUser>(Toolset::Person, Use::Rare),
+    tool::<ProposePlan>(Toolset::Person, Use::Rare),
+    tool::<CreateSubagent>(Toolset::Job, Use::Rare),
+    tool::<ExpressEmotion>(Toolset::Person, Use::Rare),
+    tool::<FindTool>(Toolset::Job, Use::Essential),
+];
+
+pub struct Parsed {
+    pub name: &'static str,
+    pub arguments: Value,
+    pub call: Box<dyn Call>,
+}
+
+impl Toolset {
+    fn held(self) -> impl Iterator<Item = &'static Entry> {
+        TOOLS.iter().filter(move |entry| entry.held_from <= self)
+    }
+
+    pub fn names(self) -> Vec<&'static str> {
+        self.held().map(|entry| entry.name).collect()
+    }
+
+    fn entry(self, name: &str) -> Result<&'static Entry, ToolError> {
+        let unknown = || ToolError::Unknown { name: text::visible_line(name, 80), held: self.names().join(", ") };
+        self.held().find(|entry| entry.name == name).ok_or_else(unknown)
+    }
+
+    /// The name as the registry spells it, if this caller holds such a tool.
+    pub fn name(self, name: &str) -> Result<&'static str, ToolError> {
+        Ok(self.entry(name)?.name)
+    }
+
+    pub(super) fn spec(self, name: &str) -> Result<ToolSpec, ToolError> {
+        self.entry(name).map(|entry| (entry.spec)(entry.name))
+    }
+
+    /// The tools that each request describes.
+    pub fn advertised(self, context_tokens: u32) -> Vec<ToolSpec> {
+        let shown = match self {
+            Self::Subagent => Use::Rare,
+            _ if context_tokens < SMALL_CONTEXT => Use::Essential,
+            _ => Use::Everyday,
+        };
+        let (described, named): (Vec<_>, Vec<_>) = self.held().partition(|entry| entry.used <= shown);
+        let mut specs: Vec<ToolSpec> = described.iter().map(|entry| (entry.spec)(entry.name)).collect();
+        if let Some(finder) = specs.iter_mut().find(|spec| spec.name == FindTool::NAME) {
+            finder.description += &format!(" {}", named.iter().map(|entry| entry.name).collect::<Vec<_>>().join(", "));
+            specs.push(schema::spec::<CallTool>(CallTool::NAME));
+        }
+        specs
+    }
+
+    /// Checks a call as a model wrote it. Any held tool can be called by name, advertised or not.
+    pub fn parse(self, name: &str, arguments: &str) -> Result<Parsed, ToolError> {
+        let (name, arguments) = self.unwrap(name, arguments)?;
+        self.check(&name, arguments)
+    }
+
+    /// The tool and arguments that a call stands for, looking through `call_tool`.
+    pub fn unwrap(self, name: &str, arguments: &str) -> Result<(String, Map<String, Value>), ToolError> {
+        let arguments = object(arguments)?;
+        if name != CallTool::NAME || self == Self::Subagent {
+            return Ok((name.to_owned(), arguments));
+        }
+        let inner: CallTool = schema::typed(&arguments.into())?;
+        let arguments = match inner.args {
+            Value::String(json) => object(&json)?,
+            other => object(&other.to_string())?,
+        };
+        Ok((inner.name, arguments))
+    }
+
+    pub fn check(self, name: &str, arguments: Map<String, Value>) -> Result<Parsed, ToolError> {
+        let (entry, arguments) = (self.entry(name)?, arguments.into());
+        Ok(Parsed { name: entry.name, call: (entry.parse)(&arguments)?, arguments })
+    }
+}
+
+/// Models spell "nothing" as an empty string or `null`, for the whole and for each argument.
+fn object(json: &str) -> Result<Map<String, Value>, ToolError> {
+    let parsed =
+        if json.trim().is_empty() { Ok(None) } else { serde_json::from_str::<Option<Map<String, Value>>>(json) };
+    let mut object = parsed
+        .map_err(|error| ToolError::Arguments(format!("they are not a JSON object: {error}")))?
+        .unwrap_or_default();
+    object.retain(|_, value| !value.is_null());
+    Ok(object)
+}

@@ -1,0 +1,119 @@
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Call, Context, Output, Pending, Reach, Tool, ToolError, Toolset, Work};
+use crate::gate::{Action, CommandKind};
+use crate::sandbox::{Capture, Launch, Stream, Writes};
+use crate::secret::random_hex;
+use crate::workspace::{BACKGROUND, LastLink};
+
+const USUAL_SECONDS: f64 = 30.0;
+const LONGEST_SECONDS: f64 = 3600.0;
+
+/// The kernel passes no longer argument to the shell.
+const LONGEST_COMMAND: usize = 120 << 10;
+
+/// Of the start of the output, and again of its end.
+const KEPT: usize = 511 << 10;
+
+/// Run a bash command in the workspace, in a sandbox with no stdin. Only the workspace is kept.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunCommand {
+    command: String,
+    /// Seconds; default 30, at most 3600
+    timeout: Option<f64>,
+    /// Set if it writes no files
+    #[serde(default)]
+    read_only: bool,
+    /// Keep it running; it can write only in $OUT
+    #[serde(default)]
+    background: bool,
+}
+
+impl Tool for RunCommand {
+    const NAME: &'static str = "run_command";
+}
+
+/// A number of seconds that a call may ask to wait.
+pub fn time_limit(seconds: Option<f64>) -> Result<Duration, ToolError> {
+    match seconds.unwrap_or(USUAL_SECONDS) {
+        seconds if seconds > 0.0 && seconds <= LONGEST_SECONDS => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err(ToolError::Arguments(format!("timeout must be more than 0 and at most {LONGEST_SECONDS} seconds"))),
+    }
+}
+
+impl Call for RunCommand {
+    fn reach(&self) -> Reach {
+        Reach { writes: !self.read_only && !self.background, anywhere: true, ..Reach::default() }
+    }
+
+    fn action<'a>(&'a self, context: &'a Context) -> Pending<'a, Action> {
+        Box::pin(async move {
+            time_limit(self.timeout)?;
+            if self.command.len() > LONGEST_COMMAND || self.command.contains('\0') {
+                return Err(ToolError::Arguments("a command has at most 120 KiB and no NUL; put it in a file".into()));
+            }
+            if self.background && context.tools != Toolset::Person {
+                return Err(ToolError::Refused("jobs and sub-agents cannot leave commands running".into()));
+            }
+            Ok(Action::Command { line: self.command.clone(), kind: self.kind(context) })
+        })
+    }
+
+    fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
+        match self.kind(context) {
+            CommandKind::ReadOnly => Work::run(self.foreground(context, Writes::Nothing)),
+            CommandKind::Writing => Work::run(self.foreground(context, Writes::Workspace)),
+            CommandKind::Background => Work::run(self.background(context)),
+        }
+    }
+}
+
+impl RunCommand {
+    pub(super) async fn read_only(command: &str, context: &Context<'_>) -> Result<Output, ToolError> {
+        let call = Self { command: command.to_owned(), timeout: None, read_only: true, background: false };
+        call.foreground(context, Writes::Nothing).await
+    }
+
+    fn kind(&self, context: &Context) -> CommandKind {
+        match (self.background, self.read_only || context.confinement.read_only) {
+            (true, _) => CommandKind::Background,
+            (false, true) => CommandKind::ReadOnly,
+            (false, false) => CommandKind::Writing,
+        }
+    }
+
+    async fn foreground(&self, context: &Context<'_>, writes: Writes) -> Result<Output, ToolError> {
+        let launch = Launch { split_errors: context.confinement.split_errors, ..Launch::new(&self.command, writes) };
+        let process = context.kit.sandbox.start(&context.confinement.policy, &launch).await?;
+        let mut capture = Capture::new(KEPT, KEPT);
+        let live = |stream, text: &str| context.watcher.output(stream, capture.push(text));
+        let exit = process.run(Some(time_limit(self.timeout)?), context.cancel, live).await;
+        let (text, sent) = capture.take();
+        context.watcher.output(Stream::Output, &text[sent..]);
+        Ok(Output { ok: exit.succeeded(), exit: Some(exit), ..Output::ok(text) }.remark(exit))
+    }
+
+    async fn background(&self, context: &Context<'_>) -> Result<Output, ToolError> {
+        let kit = context.kit;
+        let room = kit.background.room().await?;
+        let id = random_hex::<3>();
+        let folder = format!("{BACKGROUND}/{id}");
+        let (known, own) = (kit.background.list().into_iter().map(|report| report.id).collect::<Vec<_>>(), id.clone());
+        context.at(BACKGROUND, LastLink::Keep, move |place| place.renew_subfolder(&own, &known)).await?;
+
+        let path = kit.workspace.root().join(&folder);
+        let environment = vec![("OUT".to_owned(), path.display().to_string())];
+        let writes = if self.read_only { Writes::Nothing } else { Writes::Only(path) };
+        let launch = Launch { input: true, environment, ..Launch::new(&self.command, writes) };
+        let process = kit.sandbox.start(&context.confinement.policy, &launch).await?;
+        room.fill(id.clone(), self.command.clone(), process, self.timeout.map(Duration::from_secs_f64));
+        Ok(Output::ok(format!(
+            "Started with id {id}. It can write only in {folder} ($OUT). \
+             Tool `process` takes id and action: output, wait, write or kill."
+        )))
+    }
+}
