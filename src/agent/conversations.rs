@@ -97,21 +97,23 @@ impl Agent {
     /// Ends the turns that a crash cut, and books their usage. With `resume`, queued messages and
     /// approved cards then run.
     pub async fn recover(self: &Arc<Self>, resume: bool) {
+        let mut recovered = Vec::new();
         // Nothing else runs yet, so this one look at the disk need not leave the thread.
         for id in self.shelves.ids(Shelf::Open).collect::<Vec<_>>() {
             match self.load(&id).await {
-                Ok(Some(conversation)) => {
-                    if let Err(error) = self.ledger.settle(&conversation, None).await {
-                        tracing::warn!("cannot book the usage of conversation {id}: {error}");
-                    }
-                    if resume {
-                        self.wake(&conversation);
-                    }
-                    self.release(&conversation).await;
-                }
-                Ok(None) => {}
+                Ok(conversation) => recovered.extend(conversation),
                 Err(error) => tracing::error!("cannot open conversation {id}: {error}"),
             }
+        }
+        // New work starts only when every plan has been rolled back and every token counted.
+        if let Err(error) = self.settle_all().await {
+            tracing::warn!("cannot book the usage of open conversations: {error}");
+        }
+        for conversation in recovered {
+            if resume {
+                self.wake(&conversation);
+            }
+            self.release(&conversation).await;
         }
     }
 

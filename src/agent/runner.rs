@@ -82,6 +82,11 @@ impl Agent {
                 self.audit.record(Kind::Call, run.actor(), &format!("outcome unknown: {summary}")).await;
                 text += &format!(" Outcome unknown: {summary}");
             }
+            if conversation.read(|state| state.turn.iter().flat_map(|turn| &turn.calls).any(|note| note.writes)) {
+                // This ends the cut call's change, so that nothing done from now on is taken for a part of it.
+                let taken = self.kit.workspace.lease().await.checkpoints(|store| store.take()).await;
+                text.extend(taken.err().map(|error| format!(" ({error})")));
+            }
             run.end(Err(Failure::new("restarted", text))).await;
         }
     }

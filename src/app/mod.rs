@@ -21,7 +21,7 @@ use crate::sandbox::{Background, Sandbox};
 use crate::secret::{self, ExposeSecret, Secret, Secrets};
 use crate::store::database::Database;
 use crate::store::home::{Home, HomeLock};
-use crate::store::{StoreError, files, off_thread};
+use crate::store::{StoreError, off_thread};
 use crate::tools::{Kit, Outputs};
 use crate::workspace::Workspace;
 
@@ -148,8 +148,7 @@ fn kit(home: &Home, config: &Config, hosting: Hosting) -> Result<Kit, StoreError
     let prompts = Prompts { folder: home.path("prompts"), skills: home.path("skills") };
     prompts.seed()?;
     let workspace = home.path("workspace");
-    let workspace =
-        files::make_folder(&workspace).and_then(|()| workspace.canonicalize()).map_err(StoreError::at(&workspace))?;
+    let workspace = workspace.canonicalize().map_err(StoreError::at(&workspace))?;
     let environment =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let database = Arc::new(Database::new(home.path("aibox.redb")));

@@ -21,12 +21,12 @@ impl Home {
     /// Opens the home at `path`, creating it on first run.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let path = std::path::absolute(path).map_err(StoreError::at(path))?;
-        for folder in ["", "prompts", "skills", "audit", "workspace", "workspace/inbox"] {
-            let folder = path.join(folder);
-            // A command may have put something else in the inbox's place, which is its right.
-            if folder.symlink_metadata().is_err() {
-                files::make_folder(&folder).map_err(StoreError::at(&folder))?;
-            }
+        // The inbox is part of the workspace, and so the agent's to delete.
+        let inbox = (!path.join("workspace").exists()).then_some("workspace/inbox");
+        for folder in
+            ["", "prompts", "skills", "audit", "workspace"].into_iter().chain(inbox).map(|name| path.join(name))
+        {
+            files::make_folder(&folder).map_err(StoreError::at(&folder))?;
         }
         let root = path.canonicalize().map_err(StoreError::at(&path))?;
         Ok(Self { folder: File::open(&root).map_err(StoreError::at(&root))?, root })

@@ -76,7 +76,8 @@ pub fn restore(root: &Path, objects: &Objects, trails: &Trails, now: Hash) -> io
     let mut restore = Restore { root, objects, modes: BTreeMap::new(), left: Leftovers::default() };
     let jobs = restore.choose(trails, now)?;
     // Children go before their folders, and folders come before their children.
-    let cleared: Vec<&Job> = jobs.iter().rev().filter(|job| restore.attempt(job, Restore::clear)).collect();
+    let cleared: Vec<&Job> =
+        jobs.iter().rev().filter(|job| job.current.is_none() || restore.attempt(job, Restore::clear)).collect();
     for job in cleared.into_iter().rev().filter(|job| job.wanted.is_some()) {
         restore.attempt(job, Restore::put_back);
     }

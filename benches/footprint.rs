@@ -1,0 +1,228 @@
+//! Drives the release binary from outside, against an instant scripted model, and prints a table.
+//! `scripts/bench` runs it on the static build. A word on the command line picks the sections with it.
+
+#[path = "../tests/support/provider.rs"]
+mod provider;
+#[path = "../tests/support/rig.rs"]
+mod rig;
+
+use std::fs;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::time::{clock_getcpuclockid, clock_gettime};
+use nix::unistd::Pid;
+use provider::{Provider, Step};
+use rig::{Daemon, Rig, Socket, running, unique_sleep, wait_until};
+use serde_json::json;
+
+const SECTIONS: &[(&str, fn())] = &[
+    ("start", start),
+    ("idle", idle),
+    ("turns", turns),
+    ("interrupt", interrupt),
+    ("commands", commands),
+    ("checkpoints", checkpoints),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    println!("| what | measured | target |\n|---|---|---|");
+    SECTIONS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+        .for_each(|(_, section)| section());
+}
+
+/// A figure without a target is there to compare with the one before it.
+fn row(what: &str, measured: f64, unit: &str, target: impl Into<Option<f64>>) {
+    let target =
+        target.into().map(|target| format!("{target} {unit}{}", if measured > target { " (missed)" } else { "" }));
+    println!(
+        "| {what} | {measured:.*} {unit} | {} |",
+        if measured < 100.0 { 1 } else { 0 },
+        target.unwrap_or_default()
+    );
+}
+
+fn milliseconds(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64() * 1e3
+}
+
+fn percentile(samples: impl Iterator<Item = f64>, percent: usize) -> f64 {
+    let mut samples: Vec<f64> = samples.collect();
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() * percent / 100]
+}
+
+fn cpu(daemon: &Daemon) -> f64 {
+    Duration::from(clock_gettime(clock_getcpuclockid(Pid::from_raw(daemon.pid() as i32)).unwrap()).unwrap())
+        .as_secs_f64()
+        * 1e3
+}
+
+fn children_cpu() -> f64 {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+    [usage.user_time(), usage.system_time()]
+        .iter()
+        .map(|time| time.tv_sec() as f64 * 1e3 + time.tv_usec() as f64 / 1e3)
+        .sum()
+}
+
+fn mib(daemon: &Daemon, name: &str) -> f64 {
+    daemon.figure("status", name) as f64 / 1024.0
+}
+
+fn written(daemon: &Daemon) -> f64 {
+    daemon.figure("io", "write_bytes") as f64
+}
+
+/// A home that has been used once, so that first-run work is not measured.
+fn used_home() -> (Provider, Rig) {
+    let provider = Provider::script(vec![]);
+    let mut rig = Rig::new(&provider.url());
+    rig.set(json!({"budget": {"tokens_per_day": null}})).run(&["ask", "hello"]).ok();
+    (provider, rig)
+}
+
+fn start() {
+    let (provider, rig) = used_home();
+    row("binary", fs::metadata(&rig.binary).unwrap().len() as f64 / 1e6, "MB", 12.0);
+    row("first request for \"hello\"", provider.last().raw.len() as f64 / 1e3, "kB", 8.0);
+    let until_ready = |_| {
+        let mut daemon = None;
+        let took = milliseconds(|| _ = daemon.insert(rig.serve()).get("/healthz", ""));
+        daemon.map(Daemon::stop);
+        took
+    };
+    row("start until it answers, median", percentile((0..30).map(until_ready), 50), "ms", 4.0);
+    let before = children_cpu();
+    (0..30).for_each(|_| _ = rig.run(&["ask", "hello"]).ok());
+    row("one-shot \"hello\", CPU", (children_cpu() - before) / 30.0, "ms", 5.0);
+}
+
+/// Wake-ups and bytes written in one minute, once its worker threads have left.
+fn quiet_minute(daemon: &Daemon) -> (f64, f64) {
+    wait_until("it is at rest", || daemon.holdings()[1] == 1);
+    let (switches, bytes) = (daemon.figure("status", "voluntary_ctxt_switches"), written(daemon));
+    std::thread::sleep(Duration::from_secs(60));
+    ((daemon.figure("status", "voluntary_ctxt_switches") - switches) as f64, written(daemon) - bytes)
+}
+
+fn idle() {
+    let (_provider, rig) = used_home();
+    let daemon = rig.serve();
+    let (wake_ups, bytes) = quiet_minute(&daemon);
+    row("idle RSS", mib(&daemon, "VmRSS"), "MiB", 6.0);
+    row("idle RSS, anonymous part", mib(&daemon, "RssAnon"), "MiB", 1.5);
+    row("idle wake-ups", wake_ups, "a minute", 6.0);
+    row("idle writes", bytes, "bytes a minute", 0.0);
+}
+
+fn turns() {
+    let (provider, rig) = used_home();
+    provider.forget();
+    let daemon = rig.serve();
+    let mut socket = daemon.connect();
+    let (cpu_before, bytes_before, calls_before) = (cpu(&daemon), written(&daemon), provider.count());
+    let wall = percentile(
+        (0..200).map(|turn| milliseconds(|| _ = socket.say(&format!("hello, this is message {turn}")).answer())),
+        50,
+    );
+    row("a plain turn, median of 200", wall, "ms", 5.0);
+    row("a plain turn, CPU", (cpu(&daemon) - cpu_before) / 200.0, "ms", 1.0);
+    row("a plain turn, written", (written(&daemon) - bytes_before) / 200e3, "kB", 16.0);
+    row("a plain turn, model calls", (provider.count() - calls_before) as f64 / 200.0, "calls", 1.0);
+    row("peak RSS over those turns", mib(&daemon, "VmHWM"), "MiB", 7.0);
+}
+
+fn interrupt() {
+    let (provider, rig) = used_home();
+    let daemon = rig.serve();
+    let (mut socket, sleep) = (daemon.connect(), unique_sleep());
+    let command = |line: String| Step::call("run_command", json!({"command": line, "timeout": 600}));
+    let cases: [(&str, &dyn Fn() -> Step, usize); 3] = [
+        ("a stalled request", &Step::stall, 0),
+        ("a command", &|| command(sleep.clone()), 1),
+        ("a command that ignores SIGTERM", &|| command(format!("trap '' TERM; {sleep}")), 1),
+    ];
+    for (what, step, processes) in cases {
+        let latency = |_| {
+            let asked = provider.count();
+            provider.push(step());
+            socket.post("go");
+            wait_until("it is under way", || provider.count() > asked && running(&sleep) == processes);
+            milliseconds(|| {
+                socket.interrupt();
+                socket.rest().error("interrupted");
+            })
+        };
+        row(&format!("interrupting {what}, worst of 20"), percentile((0..20).map(latency), 99), "ms", 200.0);
+    }
+}
+
+/// From sending the message until the answer, for a turn with one call.
+fn time_call(provider: &Provider, socket: &mut Socket, tool: &str, arguments: serde_json::Value) -> f64 {
+    provider.push(Step::call(tool, arguments));
+    let took = milliseconds(|| assert_eq!(socket.say("go").receipt()["failures"], 0));
+    socket.command("/new");
+    took
+}
+
+fn commands() {
+    for who in ["as this user", "as an ordinary user"].into_iter().take(1 + usize::from(rig::is_root())) {
+        let (provider, mut rig) = used_home();
+        if who == "as an ordinary user" {
+            rig.leave_root();
+        }
+        let daemon = rig.serve();
+        let mut socket = daemon.connect();
+        let mut median = |tool, arguments: serde_json::Value| {
+            percentile((0..200).map(|_| time_call(&provider, &mut socket, tool, arguments.clone())), 50)
+        };
+        let added = median("run_command", json!({"command": "true", "read_only": true}))
+            - median("get_current_time", json!({}));
+        let bare = percentile(
+            (0..200).map(|_| milliseconds(|| _ = Command::new("bash").args(["-c", "true"]).env_clear().status())),
+            50,
+        );
+        row(&format!("added to a command by the sandbox, {who}, median"), added - bare, "ms", 5.0);
+    }
+    let (provider, rig) = used_home();
+    let daemon = rig.serve();
+    let mut socket = daemon.connect();
+    time_call(&provider, &mut socket, "run_command", json!({"command": "seq 10"}));
+    daemon.reset_peak();
+    let before = mib(&daemon, "VmRSS");
+    time_call(&provider, &mut socket, "run_command", json!({"command": "yes | head -c 200000000"}));
+    row("RSS added by 200 MB of output", mib(&daemon, "VmHWM") - before, "MiB", 2.0);
+}
+
+/// A writing call takes two checkpoints; a read-only one takes none, and does all else the same.
+fn checkpoints() {
+    for count in [10_000, 100_000] {
+        let rig = Rig::bare();
+        (0..count).for_each(|number| {
+            rig.write(&format!("{}/{}/file-{number}", number % 20, number % (count / 50)), number.to_string())
+        });
+        let daemon = rig.serve();
+        let first = milliseconds(|| _ = rig.exec("true").ok());
+        let cost = |arguments: &[&str]| {
+            let before = written(&daemon);
+            (
+                percentile((0..20).map(|_| milliseconds(|| _ = rig.run(arguments).ok())), 50),
+                (written(&daemon) - before) / 20.0,
+            )
+        };
+        let ((with, with_bytes), (without, without_bytes)) =
+            (cost(&["exec", "true"]), cost(&["exec", "--read-only", "true"]));
+        let target = |figure: f64| (count == 10_000).then_some(figure);
+        row(&format!("the first checkpoint of {count} files"), first, "ms", None);
+        row(&format!("a checkpoint of {count} unchanged files"), (with - without) / 2.0, "ms", target(100.0));
+        row("  written by the two around one call", (with_bytes - without_bytes) / 1024.0, "KiB", target(8.0));
+        row("  peak RSS", mib(&daemon, "VmHWM"), "MiB", None);
+    }
+}

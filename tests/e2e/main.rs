@@ -1,0 +1,89 @@
+//! The built binary, driven through its sockets and its command line against a scripted model.
+
+mod access;
+mod audit;
+mod cards;
+mod chat;
+mod cli;
+mod commands;
+mod compaction;
+mod files;
+mod models;
+mod plans;
+#[path = "../support/provider.rs"]
+mod provider;
+mod recovery;
+#[path = "../support/rig.rs"]
+mod rig;
+mod sandbox;
+mod service;
+mod subagents;
+mod undo;
+
+use provider::{Provider, Step};
+use rig::*;
+use serde_json::{Value, json};
+
+/// A daemon with one socket open, and the model behind it. Fields drop in this order.
+struct Chat {
+    socket: Socket,
+    daemon: Daemon,
+    rig: Rig,
+    provider: Provider,
+}
+
+impl Chat {
+    fn new(steps: Vec<Step>) -> Self {
+        Self::with(Provider::script(steps), |_| {})
+    }
+
+    fn with(provider: Provider, prepare: impl FnOnce(&mut Rig)) -> Self {
+        let mut rig = Rig::new(&provider.url());
+        prepare(&mut rig);
+        let daemon = rig.serve();
+        Self { socket: daemon.connect(), daemon, rig, provider }
+    }
+
+    /// Every write needs a card.
+    fn cautious(steps: Vec<Step>) -> Self {
+        Self::with(Provider::script(steps), |rig| _ = rig.set(json!({"approvals": "every_write"})))
+    }
+
+    /// `kill -9`, a new daemon, and the same conversation joined again.
+    fn crash(&mut self) {
+        self.daemon.signal(nix::sys::signal::Signal::SIGKILL);
+        self.daemon = self.rig.serve();
+        self.socket = self.daemon.join(&self.socket.conversation);
+    }
+
+    /// Has the model make one call, and returns the frames until the turn ends or shows a card.
+    #[track_caller]
+    fn attempt(&mut self, tool: &str, arguments: Value) -> Frames {
+        self.provider.push(Step::call(tool, arguments));
+        self.socket.say("Go on")
+    }
+
+    /// Has the model make a call that needs no card, and returns its result.
+    #[track_caller]
+    fn call(&mut self, tool: &str, arguments: Value) -> String {
+        self.attempt(tool, arguments).answer();
+        self.result()
+    }
+
+    /// The newest tool result that the model was given.
+    fn result(&self) -> String {
+        self.provider.last().results().pop().unwrap()
+    }
+}
+
+fn shell(command: &str) -> Step {
+    Step::call("run_command", json!({"command": command, "timeout": 600}))
+}
+
+fn write(path: &str, content: &str) -> Step {
+    Step::call("write_file", json!({"path": path, "content": content}))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("not a string: {value}"))
+}

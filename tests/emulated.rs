@@ -1,0 +1,33 @@
+//! What can be tested of the aarch64 binary under qemu-user, which has no sandbox to offer.
+
+#[path = "support/provider.rs"]
+mod provider;
+#[path = "support/rig.rs"]
+mod rig;
+
+use provider::{Provider, Step};
+use rig::{Kernel, Rig, has};
+use serde_json::json;
+
+#[test]
+fn a_chat_turn_with_a_file_tool() {
+    let provider = Provider::script(vec![
+        Step::call("write_file", json!({"path": "a.txt", "content": "天"})),
+        Step::text("Done."),
+    ]);
+    let rig = Rig::new(&provider.url());
+    let daemon = rig.serve();
+    assert_eq!(daemon.connect().say("Write it").answer(), "Done.");
+    assert_eq!(rig.read("a.txt").unwrap(), "天");
+}
+
+#[test]
+fn a_command_that_cannot_be_confined_is_refused() {
+    let mut rig = Rig::bare();
+    if std::env::var_os("AIBOX_TEST_RUNNER").is_none() {
+        rig.kernel = Kernel::Neither;
+    }
+    let ran = rig.exec("touch ran");
+    assert_eq!((ran.code, rig.read("ran")), (1, None));
+    has(ran.err, "commands are refused");
+}
