@@ -8,6 +8,7 @@ pub mod clock;
 pub mod config;
 pub mod gate;
 pub mod llm;
+pub mod memory;
 pub mod net;
 pub mod prompts;
 pub mod protocol;
