@@ -16,7 +16,7 @@ use fastrand::Rng;
 
 const MEMORIES: usize = 100_000;
 const VOCABULARY: f64 = 100_000.0;
-const SAVES: usize = 5_000;
+const SAVES: usize = 20_000;
 const OWNER: &str = "owner";
 
 fn main() {
@@ -41,6 +41,7 @@ fn main() {
     println!("resident: {resident_before} KiB at the start, {peak} KiB at most");
 
     assert!(slowest.iter().all(|&p95| p95 <= 10.0), "a search takes over 10 ms");
+    assert!(usual_save > 0, "this file system does not count writes");
     assert!(usual_save <= 128, "a save writes over 128 KiB");
     assert!(peak - resident_before <= 9 << 10, "over 9 MiB were added, which with the daemon's 7 passes 16");
 }
@@ -71,7 +72,9 @@ fn save(memories: &Memories, random: &mut Rng) -> u64 {
     sizes.sort_unstable();
     let (mean, p99) = (sizes.iter().sum::<u64>() / SAVES as u64, sizes[SAVES * 99 / 100]);
     let over = &sizes[sizes.partition_point(|&size| size <= 128)..];
-    println!("save: mean {mean} KiB, p99 {p99} KiB; {} of {SAVES} over 128 KiB: {over:?}", over.len());
+    let (over, huge, largest) = (over.len(), over.iter().filter(|&&size| size > 1024).count(), sizes[SAVES - 1]);
+    println!("save: mean {mean} KiB, p99 {p99} KiB, largest {largest} KiB");
+    println!("of {SAVES} saves, {over} wrote over 128 KiB and {huge} over 1 MiB");
     p99
 }
 
@@ -107,8 +110,9 @@ fn words(random: &mut Rng, count: usize, vocabulary: f64) -> String {
     text
 }
 
+/// What the kernel sends on to the disk: a page written twice before a sync counts once.
 fn kib_written() -> u64 {
-    counter("io", "wchar") >> 10
+    counter("io", "write_bytes") >> 10
 }
 
 fn counter(file: &str, name: &str) -> u64 {
