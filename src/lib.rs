@@ -13,6 +13,7 @@ pub mod net;
 pub mod prompts;
 pub mod protocol;
 pub mod sandbox;
+pub mod schedule;
 pub mod secret;
 pub mod store;
 pub mod text;
