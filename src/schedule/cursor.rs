@@ -14,9 +14,11 @@ use super::series::Series;
 /// A clock that was ahead by less than this is waited out.
 pub const LEAP: i64 = 2 * 24 * 3600;
 
-const STRETCHES_KEPT: usize = 8;
+const KEPT_BEHIND: usize = 8;
+/// More than one reopening can add, so the stretch of the true present is never the one to go.
+const KEPT_AHEAD: usize = 2 * KEPT_BEHIND;
 
-/// The instants later than `after`, up to and including `until`.
+/// The instants later than `after` and earlier than `until`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Stretch {
     after: i64,
@@ -52,25 +54,34 @@ impl Cursor {
     /// The instants still to fire.
     pub fn upcoming(&self, series: &Series) -> impl Iterator<Item = i64> {
         let stretches = [&self.here].into_iter().chain(self.ahead.iter().rev());
-        stretches.flat_map(|stretch| series.all_after(stretch.after).take_while(|time| *time <= stretch.until))
+        stretches.flat_map(|stretch| series.all_after(stretch.after).take_while(|time| *time < stretch.until))
     }
 
     /// Moves to `now`, and gives what came due on the way.
     pub fn advance(&mut self, series: &Series, now: i64) -> Option<Due> {
-        while now > self.here.until
+        while now >= self.here.until
             && let Some(next) = self.ahead.pop()
         {
-            self.behind.push(std::mem::replace(&mut self.here, next));
+            let passed = std::mem::replace(&mut self.here, next);
+            self.leave(passed);
         }
         let after = self.here.after;
         self.here.after = after.max(now);
         let due = Due { first: series.after(after).filter(|first| *first <= now)?, count: series.count(after, now) };
         // A lone instant has had its own delivery, however late, and is spent.
         if due.count > 1 && now - due.first > LEAP {
-            self.behind.push(Stretch { after, until: now });
-            self.behind.drain(..self.behind.len().saturating_sub(STRETCHES_KEPT));
+            self.leave(Stretch { after, until: now });
         }
         Some(due)
+    }
+
+    /// Stretches that touch become one, so repeated leaps do not crowd out the first.
+    fn leave(&mut self, stretch: Stretch) {
+        match self.behind.last_mut() {
+            Some(last) if last.until >= stretch.after => last.until = last.until.max(stretch.until),
+            _ => self.behind.push(stretch),
+        }
+        self.behind.drain(..self.behind.len().saturating_sub(KEPT_BEHIND));
     }
 
     /// The end of the latest stretch leapt over. A clock more than [`LEAP`] before it calls for [`Self::reopen`].
@@ -83,7 +94,7 @@ impl Cursor {
             self.ahead.push(std::mem::replace(&mut self.here, stretch));
         }
         self.here.after = self.here.after.max(now);
-        self.ahead.drain(..self.ahead.len().saturating_sub(STRETCHES_KEPT));
+        self.ahead.drain(..self.ahead.len().saturating_sub(KEPT_AHEAD));
         if let Some(furthest) = self.ahead.first_mut() {
             furthest.until = i64::MAX;
         }

@@ -15,7 +15,9 @@ pub fn parse_remind(text: &str) -> Result<Draft, MemoError> {
         let (head, rest) = words.split_at_checked(head)?;
         let (title, tail) = rest.split_at_checked(rest.len().checked_sub(tail)?)?;
         let timing = timing(&[head, tail].concat()).filter(|_| head.is_empty() || continues(head, tail))?;
-        Some((head.len() + tail.len(), title, timing))
+        // A bare length at the end is the time only if nothing else is.
+        let is_length = !tail.concat().starts_with('+') && when::span(&tail.join(" ").to_lowercase()).is_some();
+        Some((head.len() + if is_length { 0 } else { tail.len() }, title, timing))
     });
     let Some((_, title, timing)) = readings.max_by_key(|(used, ..)| *used) else {
         return Err(MemoError::Unfit(
