@@ -4,6 +4,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::store::database::Database;
+use crate::store::edits::{self, Cause, Edit, Entity};
 use crate::store::{StoreError, files};
 use crate::text;
 
@@ -78,7 +80,24 @@ impl Prompts {
             .replace("\r\n", "\n"))
     }
 
-    pub fn write(&self, name: &str, content: &str) -> Result<(), StoreError> {
+    /// Writes a file, after recording its old content for undo.
+    pub fn change(&self, database: &Database, name: &str, content: &str, cause: Cause) -> Result<(), StoreError> {
+        let (before, after) = (Some(self.read(name)?.into_bytes()), Some(content.replace("\r\n", "\n").into_bytes()));
+        let edit = Edit { cause, entity: Entity::Prompt, id: name.to_owned(), title: name.to_owned(), before, after };
+        database.write(|change| edits::record(change, &edit).map(Ok::<_, StoreError>))??;
+        self.write(name, content)
+    }
+
+    /// Undoes `edit`. Says `false`, and does nothing, if the file has been changed since.
+    pub fn revert(&self, database: &Database, edit: &Edit, cause: Cause) -> Result<bool, StoreError> {
+        let now = Some(self.read(&edit.id)?.into_bytes());
+        if now == edit.after && now != edit.before {
+            self.change(database, &edit.id, &text::decode(edit.before.as_deref().unwrap_or_default()), cause)?;
+        }
+        Ok(now == edit.after || now == edit.before)
+    }
+
+    fn write(&self, name: &str, content: &str) -> Result<(), StoreError> {
         let path = self.folder.join(name);
         files::replace(&path, content.as_bytes()).map_err(StoreError::at(&path))
     }

@@ -81,7 +81,7 @@ pub enum Event {
     Notification {
         id: String,
         content: String,
-        memo: Option<String>,
+        memo: String,
         late: bool,
     },
     Changed {
@@ -192,6 +192,24 @@ pub enum Request {
         id: String,
     },
     Usage,
+    /// The arguments of the tool with that name.
+    Memo(Value),
+    Memory(Value),
+    SearchMemories {
+        query: String,
+        limit: usize,
+    },
+    ImportMemories(Value),
+    ExportMemories {
+        from: u32,
+    },
+    Confirm {
+        id: String,
+    },
+    Grant {
+        memo: String,
+        need: String,
+    },
     Doctor,
     Pair,
 }

@@ -51,6 +51,7 @@ impl Run {
             cancel: &self.cancel,
             page,
             watcher: pacer,
+            host: self,
         }
     }
 
@@ -59,7 +60,7 @@ impl Run {
     }
 
     pub fn origin(&self, cause: &Cause, label: String) -> Origin {
-        let conversation = if self.root.has_journal() { self.root.id.clone() } else { String::new() };
+        let conversation = self.caller.undone_in.clone();
         let (id, turn, owner) = (cause.change.clone(), cause.turn.clone(), self.caller.owner.clone());
         Origin { id, turn, conversation, owner, label, at: clock::now().as_second() }
     }
@@ -191,6 +192,11 @@ impl Run {
     pub async fn run_tool(&self, work: Pending<'_, Output>, pacer: &Pacer<'_>) -> Output {
         match pacer.during(AssertUnwindSafe(work).catch_unwind()).await {
             Ok(Ok(output)) => {
+                if output.outside
+                    && let Err(halt) = self.mark().await
+                {
+                    return Output::failed(halt);
+                }
                 if let Some(exit) = output.exit.filter(|exit| exit.cap.is_some()) {
                     self.agent.refused(Kind::Violation, self.actor(), &format!("a command ended with {exit}")).await;
                 }
@@ -199,6 +205,14 @@ impl Run {
             Ok(Err(error)) => self.failure(error).await,
             Err(_) => Output::failed("the tool hit a bug in aibox"),
         }
+    }
+
+    /// Records that outside content has been read. A sub-agent shares its parent's mark.
+    pub async fn mark(&self) -> Result<(), Halt> {
+        if !self.root.read(|state| state.marked) {
+            self.root.commit(Change::of([Record::Marked]).synced(true)).await?;
+        }
+        Ok(())
     }
 
     pub async fn failure(&self, error: ToolError) -> Output {

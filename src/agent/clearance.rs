@@ -117,7 +117,7 @@ impl Run {
 
     async fn is_granted(&self, effect: &Effect) -> Result<bool, Denied> {
         let Some(scope) = effect.scope() else { return Ok(false) };
-        Ok(self.agent.grants.find(&self.caller.holder, &scope).await?.is_some())
+        Ok(self.agent.kit.grants.find(&self.caller.holder, &scope).await?.is_some())
     }
 
     async fn assess<'a>(&'a self, parsed: &Parsed, context: &Context<'_>) -> Result<Cleared<'a>, Denied> {

@@ -49,6 +49,8 @@ pub(super) struct Inner {
     /// How many sessions and operations keep it loaded.
     pub holders: usize,
     pub cleared: bool,
+    /// Whether its clients move to a new conversation once it is idle.
+    pub afresh: bool,
     /// The text of the reply that is being streamed.
     pub partial: String,
     /// The days and profiles for which the ledger lacks some of its usage.
@@ -122,6 +124,7 @@ impl Conversation {
             compaction: None,
             holders: 0,
             cleared: false,
+            afresh: false,
             partial: String::new(),
             unsettled: BTreeSet::new(),
             lacked: Vec::new(),
@@ -268,6 +271,8 @@ impl Conversation {
         let Some(mut disk) = self.disk.as_ref().map(lock) else { return Ok(()) };
         match (shelf, disk.path(&self.id)) {
             (_, None) => Ok(()),
+            // It was only read.
+            (Some(Shelf::Closed), _) if matches!(disk.stored, Some((Shelf::Indexed, _))) => Ok(()),
             (Some(shelf), Some(_)) => disk.move_to(shelf, &self.id),
             (None, Some(path)) => {
                 disk.stored = None;

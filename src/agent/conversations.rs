@@ -127,9 +127,17 @@ impl Agent {
         conversation.at_rest().await;
         let deleted = self.put_away(conversation, None).await;
         let outputs = self.kit.outputs.forget(&conversation.id).await.map_err(StoreError::at(&self.kit.outputs.folder));
+        if let Err(error) = self.unindex(conversation.owner(), conversation.id.clone()).await {
+            tracing::warn!("a deleted conversation is still in the index, though it cannot be shown: {error}");
+        }
+        self.move_followers(conversation);
+        deleted.and(outputs)
+    }
+
+    /// Sends everyone who follows `conversation` to one new one.
+    pub(super) fn move_followers(&self, conversation: &Conversation) {
         let next = Conversation::new(&conversation.owner(), Some(self.shelves.clone()), self.stopping.child_token());
         conversation.inner().deliver(Delivery::Moved(next));
-        deleted.and(outputs)
     }
 
     pub async fn list(&self, person: &str, most: usize) -> Vec<Listed> {

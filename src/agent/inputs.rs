@@ -160,8 +160,11 @@ impl Agent {
         let text = format!("{outcome:?}: {} (fingerprint {})", asked.card.summary, asked.card.fingerprint);
         self.audit.record(Kind::Decision, actor, &text).await;
         if let Some(scope) = asked.scope.filter(|_| always && outcome == Outcome::Approved) {
-            let grant =
-                self.grants.give(actor.person, Holder::Person(actor.person.to_owned()), scope, clock::now()).await?;
+            let grant = self
+                .kit
+                .grants
+                .give(actor.person, Holder::Person(actor.person.to_owned()), scope, clock::now())
+                .await?;
             self.audit
                 .record(Kind::Decision, actor, &format!("Granted {}: {}", grant.id, grant.scope.describe()))
                 .await;

@@ -4,6 +4,7 @@
 //! is something to do: it leaves when a card opens, and a new one reads where to go on from the
 //! state, so waiting overnight and waiting across a reboot are the same path.
 
+mod archive;
 mod ask;
 mod call;
 mod clearance;
@@ -11,13 +12,17 @@ mod compact;
 mod conversation;
 mod conversations;
 mod exec;
+mod host;
 mod inputs;
+mod job;
+mod notes;
 mod pace;
 mod plan;
 mod receipt;
 mod record;
 mod run;
 mod runner;
+mod scheduler;
 mod second_look;
 mod settings;
 mod shelf;
@@ -34,6 +39,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::conversation::{Conversation, Delivery, Subscription};
+pub use self::exec::Typist;
 pub use self::inputs::{Decision, InputError};
 pub use self::shelf::Listed;
 use self::shelf::Shelves;
@@ -41,14 +47,12 @@ pub use self::undo::{PastTurn, UndoError};
 use self::usage::Ledger;
 pub use self::usage::Report as UsageReport;
 use crate::config::Config;
-use crate::gate::Grants;
 use crate::gate::audit::{Actor, Audit, Kind};
 use crate::llm::Models;
 use crate::lock;
-use crate::protocol::Event;
 use crate::sandbox::Policy;
 use crate::store::home::Home;
-use crate::tools::Kit;
+use crate::tools::{Kit, News};
 
 const MOST_SUBAGENTS: usize = 4;
 
@@ -56,7 +60,6 @@ pub struct Agent {
     pub home: Arc<Home>,
     pub kit: Kit,
     pub models: Models,
-    pub grants: Grants,
     pub audit: Audit,
     /// Every task that the agent or a channel starts, so that shutdown can wait for them.
     pub tasks: TaskTracker,
@@ -66,6 +69,9 @@ pub struct Agent {
     shelves: Shelves,
     loaded: tokio::sync::Mutex<HashMap<String, Arc<Conversation>>>,
     ledger: Ledger,
+    /// Keeps a search from indexing a conversation that is being deleted.
+    index_lock: tokio::sync::Mutex<()>,
+    deliveries: Mutex<notes::Deliveries>,
     seen_settings: tokio::sync::Mutex<BTreeMap<String, String>>,
     subagents: Semaphore,
     /// Context sizes that servers reported as smaller than configured, by profile.
@@ -76,7 +82,8 @@ impl Agent {
     pub fn new(home: Arc<Home>, config: Config, kit: Kit) -> Self {
         Self {
             models: Models::new(kit.secrets.clone()),
-            grants: Grants(kit.database.clone()),
+            index_lock: Default::default(),
+            deliveries: Mutex::default(),
             audit: Audit::new(home.path("audit"), home.path("audit.key"), kit.database.clone(), kit.secrets.clone()),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -120,7 +127,7 @@ impl Agent {
                 kind.name()
             );
             tracing::warn!("{warning}");
-            self.loaded.lock().await.values().for_each(|conversation| conversation.emit(Event::info(&warning)));
+            self.kit.announce(News::Warning(warning));
         }
     }
 

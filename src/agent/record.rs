@@ -67,6 +67,8 @@ pub enum Record {
     /// For the model, with the next message.
     Notice(String),
     Profile(Option<String>),
+    /// Outside content has been read. Nothing takes this back.
+    Marked,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -14,10 +14,10 @@ use crate::config::Config;
 use crate::gate::Holder;
 use crate::gate::audit::Actor;
 use crate::llm::{ModelError, Profile, Stop, ToolCall, estimate_tokens};
+use crate::lock;
 use crate::secret::random_hex;
 use crate::store::{StoreError, off_thread};
 use crate::tools::{Confinement, CreateSubagent, Output, Toolset};
-use crate::{clock, lock};
 
 const MOST_REPLIES: usize = 50;
 const MOST_REPEATS: usize = 5;
@@ -85,6 +85,8 @@ pub struct Caller {
     pub tools: Toolset,
     pub unapproved: Unapproved,
     pub confinement: Confinement,
+    /// The conversation whose `/undo` reverses its changes, if any.
+    pub undone_in: String,
 }
 
 pub struct Run {
@@ -103,7 +105,9 @@ pub struct Run {
 impl Run {
     pub fn for_person(agent: &Arc<Agent>, conversation: &Arc<Conversation>) -> Self {
         let (config, owner) = (agent.config(), conversation.owner());
-        let confinement = Confinement { policy: agent.policy(&config), read_only: false, split_errors: false };
+        let confinement =
+            Confinement { policy: agent.policy(&config), read_only: false, split_errors: false, secrets: Vec::new() };
+        let undone_in = if conversation.has_journal() { conversation.id.clone() } else { String::new() };
         let holder = Holder::Person(owner.clone());
         let inner = conversation.inner();
         Self {
@@ -111,7 +115,14 @@ impl Run {
             conversation: conversation.clone(),
             root: conversation.clone(),
             config,
-            caller: Caller { owner, holder, tools: Toolset::Person, unapproved: Unapproved::Asks, confinement },
+            caller: Caller {
+                owner,
+                holder,
+                tools: Toolset::Person,
+                unapproved: Unapproved::Asks,
+                confinement,
+                undone_in,
+            },
             turn: inner.state.turn.as_ref().map_or_else(random_hex::<4>, |turn| turn.id.clone()),
             cancel: inner.cancel.clone(),
             repeats: Mutex::default(),
@@ -172,22 +183,18 @@ impl Run {
 
     /// Moves the next queued message into the history, with what the model should know beside it.
     pub async fn start(&self, profile: Option<&Profile>) -> Result<(), Halt> {
-        let Some((message, notices)) =
-            self.conversation.read(|state| Some((state.queue.front()?.clone(), state.notices.clone())))
-        else {
-            return Ok(());
-        };
-        let now = clock::describe(clock::now(), &self.config.zone());
-        let note = [now].iter().chain(&notices).map(|line| format!("[{line}]\n")).collect();
+        let Some(message) = self.conversation.read(|state| state.queue.front().cloned()) else { return Ok(()) };
         let room = profile.map_or(u32::MAX, |profile| self.context_tokens(profile)) as usize / 2;
+        let (note, is_outside) = self.notes(&message.text, room).await;
         let shortened = match estimate_tokens(&message.text) as usize > room {
             true => Some(self.agent.kit.outputs.shorten(&self.root.id, message.text, room).await),
             false => None,
         };
         let started = Record::Started { turn: self.turn.clone(), message: message.id, note, shortened };
-        let stored = self.conversation.commit(Change::of([started.clone()])).await;
+        let change = || Change::of(is_outside.then_some(Record::Marked).into_iter().chain([started.clone()]));
+        let stored = self.conversation.commit(change()).await;
         // Else the message would stay queued, and fail again for ever.
-        Ok(stored.inspect_err(|_| self.conversation.apply(Change::of([started])))?)
+        Ok(stored.inspect_err(|_| self.conversation.apply(change()))?)
     }
 
     /// Goes on from wherever the turn stands, until the model answers without a call.

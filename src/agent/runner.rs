@@ -41,6 +41,10 @@ impl Agent {
                         let _ = asker.send(said);
                     }
                 }
+                let is_idle = conversation.read(|state| state.turn.is_none() && state.queue.is_empty());
+                if is_idle && std::mem::take(&mut conversation.inner().afresh) {
+                    agent.move_followers(&conversation);
+                }
                 let Some(next) = agent.next_work(&mut conversation.inner()) else { break };
                 work = next;
             }

@@ -10,9 +10,10 @@ use jiff::Timestamp;
 
 use super::record::Record;
 use crate::protocol::{Entry, Role};
-use crate::store::StoreError;
 use crate::store::journal::Reader;
+use crate::store::{StoreError, files};
 use crate::text;
+use std::os::unix::fs::MetadataExt;
 
 /// A client that joins is sent this much of the past, at most.
 const HISTORY_ENTRIES: usize = 200;
@@ -26,9 +27,12 @@ pub enum Shelf {
     /// A card waits in it.
     Waiting,
     Closed,
+    /// Closed, and in the search index.
+    Indexed,
 }
 
-const SHELVES: [(Shelf, &str); 3] = [(Shelf::Open, "open"), (Shelf::Waiting, "waiting"), (Shelf::Closed, "closed")];
+const SHELVES: [(Shelf, &str); 4] =
+    [(Shelf::Open, "open"), (Shelf::Waiting, "waiting"), (Shelf::Closed, "closed"), (Shelf::Indexed, "indexed")];
 
 pub struct Listed {
     pub id: String,
@@ -61,6 +65,22 @@ impl Shelves {
     pub fn ids(&self, shelf: Shelf) -> impl Iterator<Item = String> + use<> {
         let entries = fs::read_dir(self.folder(shelf)).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_id(name))
+    }
+
+    /// Changes whenever the journal is written.
+    pub fn stamp(&self, shelf: Shelf, id: &str) -> u64 {
+        fs::metadata(self.path(shelf, id)).map_or(0, |about| (about.mtime() as u64) << 30 | about.mtime_nsec() as u64)
+    }
+
+    /// Moves a closed journal that is still as it was at `stamp`. If the move is lost, it is only read again.
+    pub fn mark_indexed(&self, id: &str, stamp: u64) -> Result<(), StoreError> {
+        if self.stamp(Shelf::Closed, id) != stamp {
+            return Ok(());
+        }
+        let (folder, to) = (self.folder(Shelf::Indexed), self.path(Shelf::Indexed, id));
+        files::make_folder(&folder)
+            .and_then(|()| fs::rename(self.path(Shelf::Closed, id), &to))
+            .map_err(StoreError::at(&to))
     }
 
     /// The newest `most` conversations of `owner`, and any that wait for a decision first.

@@ -30,6 +30,7 @@ pub struct State {
     pub queue: VecDeque<Queued>,
     pub seen_ids: VecDeque<String>,
     pub notices: Vec<String>,
+    pub marked: bool,
     pub turn: Option<Turn>,
     /// By day and profile.
     pub spending: BTreeMap<(String, String), Spend>,
@@ -106,6 +107,7 @@ impl State {
             }
             Record::Compacted { summary, kept } => self.compact(summary, kept as usize),
             Record::Notice(notice) => self.notices.push(notice),
+            Record::Marked => self.marked = true,
             Record::Profile(profile) => self.profile = profile,
         }
     }

@@ -27,6 +27,8 @@ pub enum UndoError {
     #[error(transparent)]
     Checkpoint(#[from] CheckpointError),
     #[error(transparent)]
+    Record(#[from] crate::tools::ToolError),
+    #[error(transparent)]
     Store(#[from] StoreError),
 }
 

@@ -2,6 +2,8 @@
 
 mod doctor;
 mod limit;
+mod mailbox;
+mod records;
 mod requests;
 mod session;
 mod slash;
@@ -14,10 +16,13 @@ use self::limit::RateLimit;
 pub use self::session::{Client, Incoming, Transport};
 use crate::agent::Agent;
 use crate::config::{Config, ConfigError};
+use crate::gate::Grants;
 use crate::gate::audit::{Actor, Kind};
+use crate::memory::Memories;
 use crate::prompts::Prompts;
 use crate::protocol::OWNER;
 use crate::sandbox::{Background, Sandbox};
+use crate::schedule::Memos;
 use crate::secret::{self, ExposeSecret, Secret, Secrets};
 use crate::store::database::Database;
 use crate::store::home::{Home, HomeLock};
@@ -159,6 +164,10 @@ fn kit(home: &Home, config: &Config, hosting: Hosting) -> Result<Kit, StoreError
         background: Background::default(),
         outputs: Outputs { folder: home.path("outputs") },
         prompts,
+        memories: Memories::new(database.clone()),
+        memos: Memos::new(database.clone()),
+        grants: Grants(database.clone()),
+        news: tokio::sync::broadcast::Sender::new(64),
         database,
     })
 }

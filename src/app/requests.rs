@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::{App, Client, Transport};
-use crate::agent::Conversation;
+use crate::agent::{Conversation, Typist};
 use crate::clock;
+use crate::gate::Holder;
 use crate::gate::audit::{Actor, Kind, Verdict};
-use crate::gate::{Grant, Holder};
 use crate::protocol::{AuditFilter, Done, Event, Request};
 use crate::sandbox::Ending;
 
@@ -43,6 +43,13 @@ impl App {
             Request::Grants => self.grants().await,
             Request::Revoke { id } => self.revoke(person, &id).await,
             Request::Usage => self.usage(person).await,
+            Request::Memo(arguments) => self.typed(Typist { person, conversation: None }, "memo", arguments).await,
+            Request::Memory(arguments) => self.typed(Typist { person, conversation: None }, "memory", arguments).await,
+            Request::SearchMemories { query, limit } => self.find_memories(person, Some(query), limit).await,
+            Request::ImportMemories(drafts) => self.import_memories(person, drafts).await,
+            Request::ExportMemories { from } => self.export_memories(person, from).await,
+            Request::Confirm { id } => self.confirm(person, &id).await,
+            Request::Grant { memo, need } => self.grant(person, &memo, &need).await,
             Request::Doctor => self.doctor().await,
             Request::Pair => {
                 self.link().map_or_else(Done::failed, |link| Done::new(true, &link, json!({ "link": link })))
@@ -120,19 +127,32 @@ impl App {
     }
 
     pub(super) async fn grants(&self) -> Done {
-        let line = |grant: &Grant| match &grant.holder {
-            Holder::Person(_) => format!("{}  {}", grant.id, grant.scope.describe()),
-            Holder::Job(job) => format!("{}  {}, for memo {job}", grant.id, grant.scope.describe()),
+        let grants = match self.agent.kit.grants.list().await {
+            Ok(grants) => grants,
+            Err(error) => return Done::failed(error),
         };
-        self.agent
-            .grants
-            .list()
-            .await
-            .map_or_else(Done::failed, |grants| Done::new(true, lines(&grants, "There are no grants.", line), &grants))
+        let mut described = Vec::new();
+        for grant in &grants {
+            let holder = match &grant.holder {
+                Holder::Person(_) => String::new(),
+                Holder::Job(job) => format!(", for {}", self.job_name(&grant.owner, job).await),
+            };
+            described.push(format!("{}  {}{holder}", grant.id, grant.scope.describe()));
+        }
+        Done::new(true, lines(&described, "There are no grants.", String::clone), &grants)
+    }
+
+    async fn job_name(&self, person: &str, job: &str) -> String {
+        let (owner, id) = (person.to_owned(), job.to_owned());
+        let memo = self.agent.kit.with_memos(move |memos| memos.get(&owner, &id)).await;
+        format!(
+            "“{}” ({job})",
+            memo.map_or("a deleted job".into(), |memo| crate::text::visible_line(&memo.spec.title, 60))
+        )
     }
 
     pub(super) async fn revoke(&self, person: &str, id: &str) -> Done {
-        match self.agent.grants.revoke(id).await {
+        match self.agent.kit.grants.revoke(id).await {
             Ok(true) => {
                 self.agent
                     .audit
@@ -146,6 +166,13 @@ impl App {
     }
 
     pub(super) async fn usage(&self, person: &str) -> Done {
-        self.agent.usage(person).await.map_or_else(Done::failed, |report| Done::new(true, report.to_string(), report))
+        let mut report = match self.agent.usage(person).await {
+            Ok(report) => report,
+            Err(error) => return Done::failed(error),
+        };
+        for (job, spend) in std::mem::take(&mut report.jobs) {
+            report.jobs.insert(self.job_name(person, &job).await, spend);
+        }
+        Done::new(true, report.to_string(), report)
     }
 }

@@ -9,10 +9,12 @@ use futures_util::stream::FuturesUnordered;
 use tokio::task::JoinHandle;
 
 use super::App;
+use super::mailbox::Mailbox;
 use super::slash::{self, Slash};
 use crate::agent::{Conversation, Decision, Delivery, InputError, Subscription};
 use crate::protocol::{Event, Frame, LARGEST_FRAME};
 use crate::text;
+use crate::tools::News;
 
 /// A client that takes nothing for this long is dropped. Its conversation goes on.
 const SEND_PATIENCE: Duration = Duration::from_secs(60);
@@ -23,6 +25,8 @@ pub enum Incoming {
     Text(String),
     /// Past [`LARGEST_FRAME`], or not text.
     Unusable,
+    /// The client has received every notification up to this one.
+    Confirmed(u64),
 }
 
 pub trait Transport: Send {
@@ -38,7 +42,7 @@ pub struct Client {
     pub person: &'static str,
     pub conversation: Option<String>,
     pub profile: Option<String>,
-    /// From the network, and so subject to the rate limit.
+    /// From the network: it is subject to the rate limit, and is sent notifications.
     pub is_remote: bool,
 }
 
@@ -50,6 +54,7 @@ struct Session {
     /// For this client alone, sent before anything else is done.
     replies: VecDeque<Arc<Event>>,
     slow_commands: FuturesUnordered<JoinHandle<Event>>,
+    mailbox: Mailbox,
 }
 
 impl App {
@@ -69,8 +74,9 @@ impl App {
             None => self.agent.create(client.person).await,
         };
         let (replies, slow_commands) = Default::default();
+        let mailbox = Mailbox::new(client.person);
         let mut session =
-            Session { app: self.clone(), client, conversation, subscription: None, replies, slow_commands };
+            Session { app: self.clone(), client, conversation, subscription: None, replies, slow_commands, mailbox };
         session.reply(Event::ConnectionAck { conversation: session.conversation.id.clone() });
         session.replies.extend(trouble.map(Arc::new));
         session.subscribe().await;
@@ -82,6 +88,8 @@ impl App {
 impl Session {
     async fn serve(&mut self, transport: &mut impl Transport) {
         let agent = self.app.agent.clone();
+        let mut news = agent.kit.news.subscribe();
+        self.hear(News::Notified).await;
         loop {
             while let Some(event) = self.replies.pop_front() {
                 let sent = tokio::time::timeout(SEND_PATIENCE, transport.send(&event));
@@ -110,6 +118,8 @@ impl Session {
                     // It fell too far behind.
                     None => self.subscribe().await,
                 },
+                // News that was missed may have been of a notification.
+                news = news.recv() => self.hear(news.unwrap_or(News::Notified)).await,
                 Some(Ok(event)) = self.slow_commands.next() => self.reply(event),
                 incoming = transport.receive() => match incoming {
                     Some(incoming) => self.take(incoming).await,
@@ -136,6 +146,19 @@ impl Session {
         let _ = tokio::time::timeout(GOODBYE_PATIENCE, flush).await;
     }
 
+    async fn hear(&mut self, news: News) {
+        match news {
+            News::Notified if self.client.is_remote => {
+                self.replies.extend(self.mailbox.collect(&self.app.agent).await.into_iter().map(Arc::new))
+            }
+            News::Changed { owner, entity, id } if owner == self.client.person => {
+                self.reply(Event::Changed { entity: format!("{entity:?}").to_lowercase(), id })
+            }
+            News::Warning(warning) => self.reply(Event::info(warning)),
+            News::Notified | News::Changed { .. } => {}
+        }
+    }
+
     fn reply(&mut self, event: Event) {
         self.replies.push_back(Arc::new(event));
     }
@@ -160,6 +183,10 @@ impl Session {
 
     async fn take(&mut self, incoming: Incoming) {
         let text = match incoming {
+            Incoming::Confirmed(id) => {
+                self.mailbox.confirm(&self.app.agent, id).await;
+                return self.hear(News::Notified).await;
+            }
             Incoming::Text(text) if text.len() <= LARGEST_FRAME => text,
             _ => {
                 return self.reply(Event::refusal(

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use super::App;
-use crate::agent::{Conversation, InputError, Listed};
+use crate::agent::{Conversation, InputError, Listed, Typist};
 use crate::protocol::{Done, Event};
 use crate::{clock, text};
 
@@ -17,6 +17,12 @@ pub enum Slash {
     Compact,
     Undo,
     List,
+    Memories,
+    Search,
+    Confirm,
+    Memos,
+    Remind,
+    Grant,
     Model,
     Usage,
     Grants,
@@ -31,9 +37,15 @@ const COMMANDS: &[(Slash, &str, &str)] = &[
     (Slash::Compact, "/compact", "replace the older part of this conversation with a summary"),
     (Slash::Undo, "/undo [ID]", "undo this conversation's last change; again to take that back"),
     (Slash::List, "/list", "list conversations"),
+    (Slash::Memories, "/memories", "list the newest memories"),
+    (Slash::Search, "/search WORDS", "search memories and conversations"),
+    (Slash::Confirm, "/confirm ID", "let a memory that was saved under outside content be recalled"),
+    (Slash::Memos, "/memos [WORDS]", "list notes, reminders, jobs and watchers"),
+    (Slash::Remind, "/remind TIME TEXT", "set a reminder, such as `/remind in 10 minutes tea`"),
     (Slash::Model, "/model [NAME]", "show the model profiles, or use one from the next message on"),
     (Slash::Usage, "/usage", "show tokens and cost"),
     (Slash::Grants, "/grants", "list what is always allowed"),
+    (Slash::Grant, "/grant MEMO NEED", "give a job something that it needs"),
     (Slash::Revoke, "/revoke ID", "take a grant back"),
     (Slash::Reload, "/reload", "read config.json again"),
     (Slash::Help, "/help", "show this"),
@@ -69,7 +81,7 @@ impl App {
         command: Slash,
         rest: &str,
     ) -> Option<Event> {
-        let agent = &self.agent;
+        let (agent, typist) = (&self.agent, Typist { person, conversation: Some(&conversation.id) });
         let refused = |error: InputError| Event::refusal(error.code(), error);
         Some(match command {
             Slash::New => return None,
@@ -87,6 +99,17 @@ impl App {
                 Ok(()) => Event::CommandResult { content: format!("From the next message on, {rest} answers.") },
                 Err(error) => refused(error),
             },
+            Slash::Memories => done(self.recent_memories(person).await),
+            Slash::Search => done(self.search(person, rest).await),
+            Slash::Confirm => done(self.confirm(person, rest).await),
+            Slash::Memos => {
+                done(self.typed(typist, "memo", serde_json::json!({ "action": "list", "title": rest })).await)
+            }
+            Slash::Remind => done(self.remind(typist, rest).await),
+            Slash::Grant => {
+                let (memo, need) = rest.split_once(' ').unwrap_or((rest, ""));
+                done(self.grant(person, memo, need).await)
+            }
             Slash::Usage => done(self.usage(person).await),
             Slash::Grants => done(self.grants().await),
             Slash::Revoke => done(self.revoke(person, rest).await),

@@ -80,7 +80,7 @@ async fn attend(app: Arc<App>, stream: UnixStream) {
             serde_json::from_str(&line).map_err(|_| "the running aibox is another version; restart it")
         }
         Some(Incoming::Unusable) => Err("the request is larger than 1 MiB"),
-        None => return,
+        Some(Incoming::Confirmed(_)) | None => return,
     };
     match request {
         Ok(request) => app.request(OWNER, request, &mut socket).await,

@@ -4,6 +4,8 @@ use std::net::SocketAddr;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::records::{MemoAction, MemoryAction};
+
 /// A personal AI agent. Its files are in $AIBOX_HOME, else ~/.aibox.
 #[derive(Parser)]
 #[command(name = "aibox", version, arg_required_else_help = true)]
@@ -40,6 +42,16 @@ pub enum Command {
         /// A program and its arguments, or one shell line
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<String>,
+    },
+    /// Notes, reminders, jobs and watchers
+    Memo {
+        #[command(subcommand)]
+        action: Box<MemoAction>,
+    },
+    /// What the agent remembers
+    Memory {
+        #[command(subcommand)]
+        action: MemoryAction,
     },
     /// Undo the last turn that changed something; again to take that back
     Undo {
@@ -96,6 +108,8 @@ pub enum AuditAction {
 
 #[derive(Subcommand)]
 pub enum GrantAction {
+    /// Give a job something that it needs
+    Add { memo: String, need: String },
     /// Take a grant back
     Revoke { id: String },
 }

@@ -5,6 +5,7 @@ mod ask;
 mod client;
 mod host;
 mod logging;
+mod records;
 mod serve;
 mod terminal;
 
@@ -37,6 +38,8 @@ enum CliError {
     Listen { address: String, source: io::Error },
     #[error("the aibox that holds the home went away")]
     HostGone,
+    #[error(transparent)]
+    Import(#[from] crate::memory::ImportError),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -79,6 +82,9 @@ fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8,
         Command::Audit { action: None, kind, contains, limit } => Request::Audit(AuditFilter { kind, contains, limit }),
         Command::Grants { action: Some(GrantAction::Revoke { id }) } => Request::Revoke { id },
         Command::Grants { action: None } => Request::Grants,
+        Command::Grants { action: Some(GrantAction::Add { memo, need }) } => Request::Grant { memo, need },
+        Command::Memo { action } => Request::Memo(serde_json::json!(action)),
+        Command::Memory { action } => return records::memory(home, action, json),
         Command::Usage => Request::Usage,
         Command::Pair => Request::Pair,
         Command::Doctor => Request::Doctor,

@@ -53,6 +53,7 @@ async fn serve(home: Arc<Home>, lock: HomeLock, address: SocketAddr, config: Con
     let agent = &app.agent;
     agent.tasks.spawn(web::serve(app.clone(), page));
     agent.tasks.spawn(local::serve(app.clone(), socket, CancellationToken::new()));
+    agent.tasks.spawn(agent.clone().schedule(crate::schedule::Alarm::new()?));
     notify(&[NotifyState::Ready, NotifyState::Status(&format!("Serving {}", app.page_address()))]);
     tokio::select! {
         _ = stops.next() => {}

@@ -26,7 +26,13 @@ pub fn approval_card(id: String, effect: &Effect, arguments: &Value) -> Card {
         risk: effect.risk(),
         summary: effect.action.heading(),
         details: format!("{undo}{offer}\n\n{}", describe(&effect.action)).trim_end().to_owned(),
-        fingerprint: fingerprint(json!([effect.tool, arguments, effect.basis, effect.irreversible.is_some()])),
+        fingerprint: fingerprint(json!([
+            effect.tool,
+            arguments,
+            effect.basis,
+            effect.action.premises(),
+            effect.irreversible.is_some()
+        ])),
         choices: None,
         always,
     }
@@ -58,6 +64,10 @@ pub fn describe(action: &Action) -> String {
         Action::Look(_) | Action::Delete { .. } | Action::Move { .. } => String::new(),
         Action::Command { line, .. } => marked("$ ", line),
         Action::Steer { input: text, .. } | Action::Record { details: text, .. } => marked("│ ", text),
+        Action::Job { details, grants, .. } => {
+            marked("│ ", details)
+                + &grants.iter().map(|scope| format!("It is granted {}.\n", scope.describe())).collect::<String>()
+        }
         Action::Write(change) | Action::Prompt(change) => difference(change),
         Action::Plan { steps, checks } => {
             let steps = steps.iter().zip(1..).map(|(step, number)| format!("{number}. {}", describe_step(step)));

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::needs::SCRIPT;
 use crate::config::Approvals;
 use crate::protocol::Risk;
 use crate::text::{self, visible_line};
@@ -23,9 +24,11 @@ pub struct Effect {
 pub enum Action {
     /// Changes nothing. Holds a phrase such as "Read notes.txt".
     Look(String),
+    /// `scripts` is filled in only where a grant could be given or used.
     Command {
         line: String,
         kind: CommandKind,
+        scripts: Vec<Script>,
     },
     /// Input for a background process, or its end.
     Steer {
@@ -45,6 +48,12 @@ pub enum Action {
     Record {
         phrase: String,
         details: String,
+    },
+    /// Sets up a job or watcher that will run unattended with `grants`.
+    Job {
+        phrase: String,
+        details: String,
+        grants: Vec<Scope>,
     },
     /// Changes what the agent is told in every conversation.
     Prompt(FileChange),
@@ -85,25 +94,21 @@ pub enum PlanStep {
     Open { tool: &'static str, arguments: Vec<(String, String)>, assisted: bool },
 }
 
-/// The calls that one grant covers. Stored in journals and the database.
+/// What one grant covers. Stored in journals and the database, as is [`Script`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
+    /// A tool's name, or one of the kinds in [`super::needs`].
     pub tool: String,
-    /// The exact command line or path; `None` covers every call of the tool.
+    /// The exact command line, path, host or name; `None` covers every call of the tool.
     pub pinned: Option<String>,
+    pub scripts: Vec<Script>,
 }
 
-impl Scope {
-    pub fn covers(&self, other: &Scope) -> bool {
-        self.tool == other.tool && (self.pinned.is_none() || self.pinned == other.pinned)
-    }
-
-    pub fn describe(&self) -> String {
-        match &self.pinned {
-            Some(pinned) => format!("{} for exactly `{}`", self.tool, visible_line(pinned, 300)),
-            None => format!("every {} call", self.tool),
-        }
-    }
+/// A workspace file that a granted command line runs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Script {
+    pub path: String,
+    pub sha256: String,
 }
 
 impl Effect {
@@ -119,16 +124,18 @@ impl Effect {
         self.risk() >= if approvals == Approvals::EveryWrite { Risk::Medium } else { Risk::High }
     }
 
-    /// What `always` would allow. A plan is approved once, for the files as they are.
+    /// What `always` would allow. A plan or a job is approved once, as it is.
     pub fn scope(&self) -> Option<Scope> {
         let pinned = match &self.action {
-            Action::Plan { .. } => return None,
-            Action::Command { line, .. } => Some(line.clone()),
+            Action::Plan { .. } | Action::Job { .. } => return None,
+            Action::Command { line, scripts, .. } => {
+                return Some(Scope { scripts: scripts.clone(), ..Scope::of(SCRIPT, line) });
+            }
             Action::Write(FileChange { path, .. }) | Action::Delete { path, .. } => Some(path.clone()),
             Action::Move { from, to } => Some(format!("{from:?} to {to:?}")),
             Action::Look(_) | Action::Steer { .. } | Action::Record { .. } | Action::Prompt(_) => None,
         };
-        Some(Scope { tool: self.tool.to_owned(), pinned })
+        Some(Scope { tool: self.tool.to_owned(), pinned, scripts: Vec::new() })
     }
 }
 
@@ -137,7 +144,7 @@ impl Action {
         match self {
             Self::Look(_) | Self::Command { kind: CommandKind::ReadOnly, .. } => Risk::Low,
             Self::Write(change) if change.guts_the_file() => Risk::High,
-            Self::Prompt(_) | Self::Plan { .. } => Risk::High,
+            Self::Prompt(_) | Self::Plan { .. } | Self::Job { .. } => Risk::High,
             Self::Command { .. }
             | Self::Steer { .. }
             | Self::Write(_)
@@ -149,18 +156,35 @@ impl Action {
 
     /// Whether it changes what the agent may do, or is told, from now on.
     pub fn widens_power(&self) -> bool {
-        matches!(self, Self::Prompt(_))
+        matches!(self, Self::Prompt(_) | Self::Job { .. })
     }
 
     /// Whether it changes a memo, memory or prompt.
     pub fn changes_records(&self) -> bool {
-        matches!(self, Self::Record { .. } | Self::Prompt(_))
+        matches!(self, Self::Record { .. } | Self::Job { .. } | Self::Prompt(_))
+    }
+
+    /// What an approval depends on, beside the call's arguments and the workspace.
+    pub(super) fn premises(&self) -> serde_json::Value {
+        match self {
+            Self::Command { scripts, .. } => serde_json::json!(scripts),
+            Self::Job { grants, .. } => serde_json::json!(grants),
+            Self::Prompt(change) => serde_json::json!(change.old),
+            Self::Plan { steps, .. } => steps
+                .iter()
+                .map(|step| if let PlanStep::Known(action) = step { action.premises() } else { ().into() })
+                .collect(),
+            _ => serde_json::Value::Null,
+        }
     }
 
     /// One line for a card's heading. It holds no command or content, only names.
     pub fn heading(&self) -> String {
         let heading = match self {
-            Self::Look(phrase) | Self::Steer { phrase, .. } | Self::Record { phrase, .. } => phrase.clone(),
+            Self::Look(phrase)
+            | Self::Steer { phrase, .. }
+            | Self::Record { phrase, .. }
+            | Self::Job { phrase, .. } => phrase.clone(),
             Self::Command { kind: CommandKind::ReadOnly, .. } => "Run a read-only command".into(),
             Self::Command { kind: CommandKind::Writing, .. } => "Run a command".into(),
             Self::Command { kind: CommandKind::Background, .. } => "Start a background command".into(),

@@ -50,6 +50,17 @@ impl Grants {
         off_thread(move || database.put(GRANTS, &grant.id, &grant).map(|()| grant)).await
     }
 
+    pub async fn held_by(&self, holder: &Holder) -> Result<Vec<Scope>, StoreError> {
+        Ok(self.list().await?.into_iter().filter(|grant| grant.holder == *holder).map(|grant| grant.scope).collect())
+    }
+
+    pub async fn revoke_all(&self, holder: &Holder) -> Result<(), StoreError> {
+        for grant in self.list().await?.iter().filter(|grant| grant.holder == *holder) {
+            self.revoke(&grant.id).await?;
+        }
+        Ok(())
+    }
+
     /// Says whether there was such a grant.
     pub async fn revoke(&self, id: &str) -> Result<bool, StoreError> {
         let (database, id) = (self.0.clone(), id.to_owned());

@@ -88,6 +88,11 @@ impl Policy {
         ]
     }
 
+    /// Why `folder` could not be granted, if it could not.
+    pub fn check_grant(&self, folder: &Path, for_writing: bool) -> Result<(), String> {
+        self.grant(folder, if for_writing { Access::Write } else { Access::Read }).map(drop)
+    }
+
     fn grants(&self) -> impl Iterator<Item = Result<Share, String>> {
         let read = self.config.read.iter().map(|path| (path, Access::Read));
         let write = self.config.write.iter().map(|path| (path, Access::Write));

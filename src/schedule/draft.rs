@@ -37,6 +37,7 @@ pub struct Draft {
     pub json_path: Option<String>,
     /// `changes`, `matches REGEX`, `above N` or `below N`
     pub condition: Option<String>,
+    /// Grants for a job: `host:NAME`, `folder:/PATH`, `secret:NAME`, `tool:NAME`, `command:LINE`
     pub needs: Option<Vec<String>>,
     pub read_only: Option<bool>,
     /// Seconds

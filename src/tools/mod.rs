@@ -8,18 +8,21 @@ mod edit_file;
 mod express_emotion;
 mod find_tool;
 mod get_current_time;
+mod kit;
 mod list_files;
+mod memo;
+mod memory;
 mod move_file;
+pub mod needs;
 mod outputs;
 mod process;
+mod prompts;
 pub mod propose_plan;
 mod read_file;
 mod registry;
 mod run_command;
 mod schema;
 mod write_file;
-
-use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
@@ -28,43 +31,20 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::ask_user::AskUser;
 pub use self::create_subagent::CreateSubagent;
+pub use self::kit::{Kit, News};
+pub use self::memory::line as memory_line;
 pub use self::outputs::Outputs;
 use self::propose_plan::ProposePlan;
 pub use self::registry::{Parsed, Toolset};
 use crate::config::Config;
 use crate::gate::{Action, Scope};
-use crate::prompts::{PersonaError, Prompts};
+use crate::prompts::PersonaError;
 use crate::protocol::Event;
-use crate::sandbox::{Background, BackgroundError, Exit, Policy, Sandbox, SandboxError, Stream};
-use crate::secret::Secrets;
+use crate::sandbox::{BackgroundError, Exit, Policy, SandboxError, Stream};
 use crate::store::StoreError;
-use crate::store::database::Database;
 use crate::store::edits::Cause;
 use crate::workspace::checkpoint::CheckpointError;
-use crate::workspace::{FileError, LastLink, Place, Workspace};
-
-/// The services that tools work through.
-pub struct Kit {
-    pub secrets: Arc<Secrets>,
-    pub database: Arc<Database>,
-    pub workspace: Workspace,
-    pub sandbox: Sandbox,
-    pub background: Background,
-    pub outputs: Outputs,
-    pub prompts: Prompts,
-}
-
-impl Kit {
-    /// Puts back what an edit changed. Says whether it could: not if that has been changed again since.
-    pub async fn revert(
-        &self,
-        _owner: &str,
-        _edit: crate::store::edits::Edit,
-        _cause: Cause,
-    ) -> Result<bool, StoreError> {
-        Ok(false)
-    }
-}
+use crate::workspace::{FileError, LastLink, Place};
 
 /// What one call is given.
 pub struct Context<'a> {
@@ -78,6 +58,7 @@ pub struct Context<'a> {
     /// The most bytes of a result that the model is shown at once.
     pub page: usize,
     pub watcher: &'a dyn Watcher,
+    pub host: &'a dyn Host,
 }
 
 /// How a caller's commands run.
@@ -86,6 +67,27 @@ pub struct Confinement {
     pub policy: Policy,
     pub read_only: bool,
     pub split_errors: bool,
+    /// The names of the secrets in their environment.
+    pub secrets: Vec<String>,
+}
+
+/// What a tool may ask of the run that calls it.
+pub trait Host: Sync {
+    /// Whether the conversation has read outside content.
+    fn is_marked(&self) -> bool;
+    fn search_conversations<'a>(&'a self, query: &'a str) -> Pending<'a, Vec<Said>>;
+    /// Fails unless this profile, or the default one, could be asked.
+    fn check_profile(&self, name: Option<&str>) -> Result<(), ToolError>;
+    /// Whether `name` holds a model's key or something else of aibox's own.
+    fn is_own_secret(&self, name: &str) -> bool;
+    /// Moves the conversation's clients to a new one when this turn ends.
+    fn start_afresh(&self);
+}
+
+/// A passage found in a past conversation.
+pub struct Said {
+    pub line: String,
+    pub is_marked: bool,
 }
 
 /// Whoever follows a call as it runs.
@@ -126,6 +128,10 @@ pub enum ToolError {
     #[error(transparent)]
     Background(#[from] BackgroundError),
     #[error(transparent)]
+    Memory(#[from] crate::memory::MemoryError),
+    #[error(transparent)]
+    Memo(#[from] crate::schedule::MemoError),
+    #[error(transparent)]
     Persona(#[from] PersonaError),
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -144,11 +150,22 @@ pub struct Output {
     pub footer: String,
     /// How the command ended, if the call was one.
     pub exit: Option<Exit>,
+    /// Whether a stranger may have written the text.
+    pub outside: bool,
+    /// The result for scripts, when a person made the call.
+    pub json: serde_json::Value,
 }
 
 impl Output {
     pub fn ok(text: impl Into<String>) -> Self {
-        Self { ok: true, text: text.into(), footer: String::new(), exit: None }
+        Self {
+            ok: true,
+            text: text.into(),
+            footer: String::new(),
+            exit: None,
+            outside: false,
+            json: serde_json::Value::Null,
+        }
     }
 
     pub fn failed(why: impl std::fmt::Display) -> Self {

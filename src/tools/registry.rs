@@ -11,8 +11,11 @@ use super::express_emotion::ExpressEmotion;
 use super::find_tool::{CallTool, FindTool};
 use super::get_current_time::GetCurrentTime;
 use super::list_files::ListFiles;
+use super::memo::Memo;
+use super::memory::Memory;
 use super::move_file::MoveFile;
 use super::process::Process;
+use super::prompts::{SaveMemoryAndEndConversation, UpdateIdentity, UpdateSoul};
 use super::propose_plan::ProposePlan;
 use super::read_file::ReadFile;
 use super::run_command::RunCommand;
@@ -66,6 +69,8 @@ const TOOLS: &[Entry] = &[
     tool::<Calculator>(Toolset::Subagent, Use::Everyday),
     tool::<GetCurrentTime>(Toolset::Subagent, Use::Everyday),
     tool::<EditFile>(Toolset::Job, Use::Everyday),
+    tool::<Memory>(Toolset::Job, Use::Everyday),
+    tool::<Memo>(Toolset::Person, Use::Everyday),
     tool::<MoveFile>(Toolset::Job, Use::Rare),
     tool::<DeleteFile>(Toolset::Job, Use::Rare),
     tool::<Process>(Toolset::Person, Use::Rare),
@@ -73,6 +78,9 @@ const TOOLS: &[Entry] = &[
     tool::<ProposePlan>(Toolset::Person, Use::Rare),
     tool::<CreateSubagent>(Toolset::Job, Use::Rare),
     tool::<ExpressEmotion>(Toolset::Person, Use::Rare),
+    tool::<UpdateIdentity>(Toolset::Person, Use::Rare),
+    tool::<UpdateSoul>(Toolset::Person, Use::Rare),
+    tool::<SaveMemoryAndEndConversation>(Toolset::Person, Use::Rare),
     tool::<FindTool>(Toolset::Job, Use::Essential),
 ];
 

@@ -3,9 +3,11 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Context, Output, Pending, Reach, Tool, ToolError, Toolset, Work};
+use super::{Call, Context, Output, Pending, Reach, Tool, ToolError, Toolset, Work, needs};
+use crate::config::Approvals;
 use crate::gate::{Action, CommandKind};
 use crate::sandbox::{Capture, Launch, Stream, Writes};
+use crate::secret::ExposeSecret;
 use crate::secret::random_hex;
 use crate::workspace::{BACKGROUND, LastLink};
 
@@ -59,7 +61,9 @@ impl Call for RunCommand {
             if self.background && context.tools != Toolset::Person {
                 return Err(ToolError::Refused("jobs and sub-agents cannot leave commands running".into()));
             }
-            Ok(Action::Command { line: self.command.clone(), kind: self.kind(context) })
+            let can_be_granted = context.config.approvals == Approvals::EveryWrite;
+            let scripts = if can_be_granted { needs::scripts_in(&self.command, context).await } else { Vec::new() };
+            Ok(Action::Command { line: self.command.clone(), kind: self.kind(context), scripts })
         })
     }
 
@@ -87,7 +91,11 @@ impl RunCommand {
     }
 
     async fn foreground(&self, context: &Context<'_>, writes: Writes) -> Result<Output, ToolError> {
-        let launch = Launch { split_errors: context.confinement.split_errors, ..Launch::new(&self.command, writes) };
+        let Context { kit, confinement, .. } = context;
+        let secret = |name: &String| Some((name.clone(), kit.secrets.get(name)?.expose_secret().to_owned()));
+        let environment = confinement.secrets.iter().filter_map(secret).collect();
+        let launch =
+            Launch { split_errors: confinement.split_errors, environment, ..Launch::new(&self.command, writes) };
         let process = context.kit.sandbox.start(&context.confinement.policy, &launch).await?;
         let mut capture = Capture::new(KEPT, KEPT);
         let live = |stream, text: &str| context.watcher.output(stream, capture.push(text));

@@ -8,8 +8,12 @@ mod cli;
 mod commands;
 mod compaction;
 mod files;
+mod jobs;
+mod memories;
+mod memos;
 mod models;
 mod plans;
+mod prompts;
 #[path = "../support/provider.rs"]
 mod provider;
 mod recovery;
@@ -68,6 +72,28 @@ impl Chat {
     fn call(&mut self, tool: &str, arguments: Value) -> String {
         self.attempt(tool, arguments).answer();
         self.result()
+    }
+
+    fn memo(&self, arguments: &[&str]) -> Value {
+        self.rig.run(&[&["memo"], arguments, &["--json"]].concat()).json()
+    }
+
+    #[track_caller]
+    fn notification(&mut self) -> String {
+        self.socket.until(&["notification"]).text("notification")
+    }
+
+    /// Runs a memo now, and returns the record of that run.
+    #[track_caller]
+    fn run_memo(&self, id: &str) -> Value {
+        let runs = self.memo(&["history", id]).as_array().unwrap().len();
+        self.memo(&["run", id]);
+        let mut history = Value::Null;
+        wait_until("the run ends", || {
+            history = self.memo(&["history", id]);
+            history.as_array().unwrap().len() > runs && history[0]["status"] != "running"
+        });
+        history[0].take()
     }
 
     /// The newest tool result that the model was given.

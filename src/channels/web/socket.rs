@@ -37,6 +37,9 @@ impl Transport for Socket {
             match self.inner.recv().await? {
                 Ok(Message::Text(text)) => return Some(Incoming::Text(text.as_str().to_owned())),
                 Ok(Message::Binary(_)) => return Some(Incoming::Unusable),
+                Ok(Message::Pong(payload)) if let Ok(id) = (*payload).try_into() => {
+                    return Some(Incoming::Confirmed(u64::from_be_bytes(id)));
+                }
                 Ok(Message::Ping(_) | Message::Pong(_) | Message::Close(_)) => {}
                 Err(error) => {
                     let is_too_large = matches!(
@@ -52,7 +55,14 @@ impl Transport for Socket {
     }
 
     async fn send(&mut self, event: &Event) -> bool {
-        self.inner.send(Message::text(event.to_json())).await.is_ok()
+        let sent = self.inner.send(Message::text(event.to_json())).await.is_ok();
+        // A write to a sleeping phone succeeds too. Only its Pong shows that it has the frame.
+        match event {
+            Event::Notification { id, .. } if let Ok(id) = id.parse::<u64>() => {
+                sent && self.inner.send(Message::Ping(id.to_be_bytes().to_vec().into())).await.is_ok()
+            }
+            _ => sent,
+        }
     }
 }
 

@@ -202,7 +202,11 @@ impl Store {
     /// Logs a change that is about to be made to a memo, memory or prompt.
     pub fn note(&mut self, origin: Origin) -> Result<(), CheckpointError> {
         self.record(Record::Elsewhere(origin))?;
-        Ok(self.log.sync()?)
+        self.log.sync()?;
+        if self.state.open.is_none() && self.log.size() > LONGEST_LOG {
+            self.prune()?;
+        }
+        Ok(())
     }
 
     /// The last change of each turn, newest first.
@@ -287,6 +291,9 @@ impl Store {
 
     /// Drops the oldest turns. The log forgets them before their objects go.
     fn prune(&mut self) -> Result<(), CheckpointError> {
+        if self.state.head.is_none() {
+            self.scan()?;
+        }
         let is_over = |head: &Head| head.used > self.quota() || self.log.size() > LONGEST_LOG;
         let Some(head) = self.state.head.filter(is_over) else { return Ok(()) };
         let kept = prune::choose(&self.objects, head.tree, &self.state.changes, self.quota() / 5 * 4);

@@ -1,0 +1,129 @@
+//! What a job asks to be granted, as people and models write it: `host:nas.local:5000`.
+
+use super::Scope;
+use crate::text::visible_line;
+
+/// The kinds of grant that are not a tool's name.
+pub const HOST: &str = "host";
+pub const FOLDER: &str = "folder";
+pub const WRITE: &str = "write";
+pub const SECRET: &str = "secret";
+/// An exact command line, run with the network unguarded.
+pub const COMMAND: &str = "command";
+/// An exact command line, with the scripts that it names as they are now.
+pub const SCRIPT: &str = "script";
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "cannot read the need `{0}`; write host:NAME, folder:/PATH, write:/PATH, secret:NAME, tool:NAME or command:LINE"
+)]
+pub struct UnreadableNeed(String);
+
+impl Scope {
+    pub fn of(kind: &str, pinned: impl Into<String>) -> Self {
+        Self { tool: kind.to_owned(), pinned: Some(pinned.into()), scripts: Vec::new() }
+    }
+
+    /// Without its kind, a need is told by its shape.
+    pub fn parse(need: &str) -> Result<Self, UnreadableNeed> {
+        let need = need.trim();
+        let is_word = |allowed: fn(char) -> bool| {
+            !need.is_empty() && need.chars().all(|c| allowed(c) || c == '_' || c.is_ascii_digit())
+        };
+        let (kind, value) = match need.split_once(':') {
+            Some((kind @ (HOST | FOLDER | WRITE | SECRET | COMMAND | SCRIPT | "tool"), value)) => (kind, value.trim()),
+            _ if need.contains(' ') => (COMMAND, need),
+            _ if need.starts_with('/') => (FOLDER, need),
+            _ if is_word(|c| c.is_ascii_uppercase()) => (SECRET, need),
+            _ if is_word(|c| c.is_ascii_lowercase()) => ("tool", need),
+            _ => (HOST, need),
+        };
+        let scope = match kind {
+            _ if value.is_empty() => None,
+            "tool" => Some(Self { tool: value.to_owned(), pinned: None, scripts: Vec::new() }),
+            HOST => host(value).map(|host| Self::of(HOST, host)),
+            FOLDER | WRITE if !value.starts_with('/') => None,
+            _ => Some(Self::of(kind, value)),
+        };
+        scope.ok_or_else(|| UnreadableNeed(visible_line(need, 100)))
+    }
+
+    /// The need that would cover this scope.
+    pub fn as_need(&self) -> String {
+        match (self.tool.as_str(), &self.pinned) {
+            (HOST | FOLDER | WRITE | SECRET | COMMAND | SCRIPT, Some(value)) => format!("{}:{value}", self.tool),
+            (tool, _) => format!("tool:{tool}"),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        let value = visible_line(self.pinned.as_deref().unwrap_or_default(), 4000);
+        let scripts: String = self
+            .scripts
+            .iter()
+            .map(|script| format!(", while {} is unchanged", visible_line(&script.path, 200)))
+            .collect();
+        match self.tool.as_str() {
+            tool if self.pinned.is_none() => format!("every {tool} call"),
+            HOST => format!("connections to {value}"),
+            FOLDER => format!("reading {value}"),
+            WRITE => format!("writing {value}, beyond undo"),
+            SECRET => format!("the secret {value}, in its commands' environment"),
+            COMMAND => format!("exactly `{value}` with direct network{scripts}"),
+            SCRIPT => format!("exactly `{value}`{scripts}"),
+            tool => format!("{tool} for exactly `{value}`"),
+        }
+    }
+
+    pub fn covers(&self, other: &Scope) -> bool {
+        let (Some(value), Some(wanted)) = (&self.pinned, &other.pinned) else {
+            // No tool's name covers direct network.
+            return self.pinned.is_none()
+                && (self.tool == other.tool || self.tool == "run_command" && other.tool == SCRIPT);
+        };
+        match (self.tool.as_str(), other.tool.as_str()) {
+            // A host without a port stands for its web ports.
+            (HOST, HOST) => value == wanted || [80, 443].iter().any(|port| format!("{value}:{port}") == *wanted),
+            (own, asked) => {
+                (own == asked || own == COMMAND && asked == SCRIPT) && value == wanted && self.scripts == other.scripts
+            }
+        }
+    }
+}
+
+/// `name` or `name:port`, as a URL would spell it.
+fn host(text: &str) -> Option<String> {
+    let url =
+        url::Url::parse(&if text.contains("://") { text.to_owned() } else { format!("unnamed://{text}") }).ok()?;
+    let name = url::Host::parse(url.host_str()?.trim_end_matches('.')).ok()?;
+    Some(url.port().map_or(name.to_string(), |port| format!("{name}:{port}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn needs_are_read_with_or_without_their_kind() {
+        for (need, expected) in [
+            ("API.Example.com", "host:api.example.com"),
+            ("https://example.com/feed", "host:example.com"),
+            ("host: nas.local:5000", "host:nas.local:5000"),
+            ("/mnt/photos", "folder:/mnt/photos"),
+            ("NAS_TOKEN", "secret:NAS_TOKEN"),
+            ("delete_file", "tool:delete_file"),
+            ("ssh nas df -h", "command:ssh nas df -h"),
+        ] {
+            assert_eq!(Scope::parse(need).unwrap().as_need(), expected);
+        }
+        assert!(["", "folder:photos", "secret:", "host:a b"].iter().all(|need| Scope::parse(need).is_err()));
+    }
+
+    #[test]
+    fn a_grant_covers_no_more_than_it_says() {
+        let covers = |grant: &str, wanted: &str| Scope::parse(grant).unwrap().covers(&Scope::parse(wanted).unwrap());
+        assert!(covers("example.com", "example.com:443") && covers("command:a b", "script:a b"));
+        assert!(!covers("example.com", "example.com:22") && !covers("example.com", "a.example.com:443"));
+        assert!(!covers("script:a b", "command:a b") && !covers("run_command", "command:a b"));
+    }
+}

@@ -1,0 +1,229 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Call, Context, Output, Pending, Tool, ToolError, Work, needs};
+use crate::gate::{Action, Holder, Scope};
+use crate::schedule::{self, Draft, Filter, Kind, Memo as Stored, Memos, State};
+use crate::store::edits::Entity;
+use crate::{clock, text};
+
+/// Notes, reminders (title, at), jobs (prompt) and watchers (command). Code works out times: pass them as said.
+#[derive(Deserialize, JsonSchema)]
+pub struct Memo {
+    action: Verb,
+    #[serde(default)]
+    id: String,
+    #[serde(flatten)]
+    draft: Draft,
+    /// Serde cannot refuse unknown fields beside a flattened one, so they land here.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    unknown: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Verb {
+    Add,
+    List,
+    Update,
+    Complete,
+    Delete,
+    Pause,
+    Resume,
+    Snooze,
+    Run,
+    History,
+}
+
+impl Tool for Memo {
+    const NAME: &'static str = "memo";
+}
+
+/// A memo as adding or updating would leave it.
+struct Preview {
+    memo: Stored,
+    /// What it is to be granted, if what it does is new or has changed.
+    grants: Option<Vec<Scope>>,
+}
+
+impl Memo {
+    async fn target(&self, context: &Context<'_>) -> Result<Stored, ToolError> {
+        let (owner, id) = (context.owner.to_owned(), text::clip(self.id.trim(), 40));
+        Ok(context.kit.with_memos(move |memos| memos.get(&owner, &id)).await?)
+    }
+
+    async fn preview(&self, context: &Context<'_>) -> Result<Preview, ToolError> {
+        let (now, zone) = (clock::now(), context.config.zone());
+        let (memo, old_work) = match self.action {
+            Verb::Add => (self.draft.preview(context.owner, &schedule::new_id(), now, &zone)?, Default::default()),
+            _ => {
+                let old = self.target(context).await?;
+                (self.draft.preview_update(&old, now, &zone)?, old.spec.work)
+            }
+        };
+        let grants =
+            if memo.spec.work == old_work { None } else { Some(needs::of_work(&memo.spec.work, context).await?) };
+        Ok(Preview { memo, grants })
+    }
+
+    async fn effect(&self, context: &Context<'_>) -> Result<Action, ToolError> {
+        if let Some(name) = self.unknown.keys().next() {
+            return Err(ToolError::Arguments(format!("unknown field `{}`; a time goes in `at`", text::clip(name, 40))));
+        }
+        let phrase = |memo: &Stored| {
+            format!(
+                "{:?} the {} “{}”",
+                self.action,
+                format!("{:?}", memo.kind()).to_lowercase(),
+                text::clip(&memo.spec.title, 60)
+            )
+        };
+        Ok(match self.action {
+            Verb::List | Verb::History => Action::Look("Look at memos".into()),
+            Verb::Add | Verb::Update => match self.preview(context).await? {
+                // Under outside content even a job that needs nothing may be a stranger's idea.
+                Preview { memo, grants: Some(grants) }
+                    if !grants.is_empty()
+                        || (context.host.is_marked() && matches!(memo.kind(), Kind::Job | Kind::Watcher)) =>
+                {
+                    Action::Job { phrase: phrase(&memo), details: details(&memo), grants }
+                }
+                Preview { memo, .. } => Action::Record { phrase: phrase(&memo), details: details(&memo) },
+            },
+            _ => self
+                .target(context)
+                .await
+                .map(|memo| Action::Record { phrase: phrase(&memo), details: details(&memo) })?,
+        })
+    }
+
+    async fn change(&self, context: &Context<'_>) -> Result<Output, ToolError> {
+        let (id, grants) = match self.action {
+            Verb::Add | Verb::Update => {
+                self.preview(context).await.map(|preview| (preview.memo.spec.id, preview.grants))?
+            }
+            _ => (self.target(context).await?.spec.id, (self.action == Verb::Delete).then(Vec::new)),
+        };
+        // Grants come first: a job may be due at once.
+        if let Some(grants) = grants {
+            let holder = Holder::Job(id.clone());
+            context.kit.grants.revoke_all(&holder).await?;
+            for scope in grants {
+                context.kit.grants.give(context.owner, holder.clone(), scope, clock::now()).await?;
+            }
+        }
+        let (verb, draft, owner, cause, zone) =
+            (self.action, self.draft.clone(), context.owner.to_owned(), context.cause.clone(), context.config.zone());
+        let apply = move |memos: &Memos| match (verb, clock::now()) {
+            (Verb::Add, now) => memos.add(&owner, &id, &draft, &cause, now, &zone),
+            (Verb::Update, now) => memos.update(&owner, &id, &draft, &cause, now, &zone),
+            (Verb::Complete, _) => memos.complete(&owner, &id, &cause),
+            (Verb::Delete, _) => memos.delete(&owner, &id, &cause),
+            (Verb::Pause, _) => memos.pause(&owner, &id, &cause),
+            (Verb::Resume, now) => memos.resume(&owner, &id, &cause, now),
+            (Verb::Snooze, now) => memos.snooze(
+                &owner,
+                &id,
+                draft.at.as_deref().or(draft.until.as_deref()).unwrap_or("+10m"),
+                &cause,
+                now,
+                &zone,
+            ),
+            (Verb::Run, _) => memos.run_now(&owner, &id),
+            (Verb::List | Verb::History, _) => memos.get(&owner, &id),
+        };
+        let memo = context.kit.with_memos(apply).await?;
+        context.kit.changed(context.owner, Entity::Memo, &memo.spec.id);
+        let said = if verb == Verb::Delete {
+            format!("Deleted “{}”.", text::visible_line(&memo.spec.title, 120))
+        } else {
+            memo.confirmation()
+        };
+        Ok(Output { json: json!(memo.view()), ..Output::ok(said) })
+    }
+
+    async fn list(&self, context: &Context<'_>) -> Result<Output, ToolError> {
+        let tag = self.draft.tags.iter().flatten().next().cloned();
+        let (owner, filter) = (
+            context.owner.to_owned(),
+            Filter { tag, text: self.draft.title.clone(), limit: Some(schedule::limits::PAGE), ..Filter::default() },
+        );
+        let listing = context.kit.with_memos(move |memos| memos.list(&owner, &filter)).await?;
+        let line = |memo: &Stored| {
+            memo.confirmation()
+                + &memo
+                    .spec
+                    .details
+                    .iter()
+                    .map(|details| format!(" {}", text::visible_line(details, 200)))
+                    .collect::<String>()
+        };
+        // Old, finished memos would crowd out the rest.
+        let is_shown = |(at, memo): &(usize, &Stored)| memo.state() != State::Done || *at < 20;
+        let mut lines: Vec<String> =
+            listing.memos.iter().enumerate().filter(is_shown).map(|(_, memo)| line(memo)).collect();
+        match listing.total - lines.len() {
+            0 if lines.is_empty() => lines.push("There are no memos.".into()),
+            0 => {}
+            more => lines.push(format!("And {more} more; words of a title, or a tag, narrow the list.")),
+        }
+        Ok(Output {
+            json: listing.memos.iter().map(|memo| json!(memo.view())).collect(),
+            ..Output::ok(lines.join("\n"))
+        })
+    }
+
+    async fn history(&self, context: &Context<'_>) -> Result<Output, ToolError> {
+        let memo = self.target(context).await?;
+        let (owner, id) = (memo.spec.owner.clone(), memo.spec.id.clone());
+        let runs = context.kit.with_memos(move |memos| memos.history(&owner, &id)).await?;
+        let runs: Vec<_> = runs.iter().map(|run| run.view(&memo.zone())).collect();
+        let line = |run: &schedule::RunView| {
+            let (late, cost) = (
+                if run.late { " (late)" } else { "" },
+                run.cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default(),
+            );
+            format!(
+                "\n{}{late}: {:?}, {} tokens{cost}. {}",
+                run.due,
+                run.status,
+                run.tokens,
+                text::visible_line(run.text.as_deref().unwrap_or_default(), 300)
+            )
+        };
+        let text = format!("{}\n{}{}", memo.confirmation(), details(&memo), runs.iter().map(line).collect::<String>());
+        Ok(Output {
+            outside: matches!(memo.kind(), Kind::Job | Kind::Watcher) && !runs.is_empty(),
+            json: json!(runs),
+            ..Output::ok(text)
+        })
+    }
+}
+
+fn details(memo: &Stored) -> String {
+    let work = &memo.spec.work;
+    let parts = [
+        Some(format!("When: {}", memo.timing())),
+        memo.spec.details.clone(),
+        work.watch.as_ref().map(|watch| format!("Checks: {}\nSpeaks up when it: {}", watch.command, watch.condition)),
+        work.prompt.as_ref().map(|prompt| format!("Prompt: {prompt}")),
+        work.read_only.then(|| "It is read-only.".to_owned()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+impl Call for Memo {
+    fn action<'a>(&'a self, context: &'a Context) -> Pending<'a, Action> {
+        Box::pin(self.effect(context))
+    }
+
+    fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
+        match self.action {
+            Verb::List => Work::run(self.list(context)),
+            Verb::History => Work::run(self.history(context)),
+            _ => Work::run(self.change(context)),
+        }
+    }
+}
