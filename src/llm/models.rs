@@ -40,6 +40,13 @@ impl Models {
         Self { secrets, client: net::Trusted::default(), cooldowns: Mutex::default(), timer }
     }
 
+    /// Sends later calls through `socks`, except to local servers. This drops the open connections.
+    pub fn set_proxy(&self, socks: Option<net::Socks>) {
+        self.client.set_proxy(socks);
+        // What failed by the old route may work by the new one.
+        *lock(&self.cooldowns) = Cooldowns::default();
+    }
+
     /// The complete profiles, default first.
     pub fn profiles(&self, config: &Config) -> Vec<Profile> {
         self.catalog(config).profiles()

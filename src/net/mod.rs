@@ -1,8 +1,21 @@
 //! The one way to make an outgoing connection.
 
+mod allow;
+mod body;
+mod budget;
+mod dial;
+mod error;
+mod exchange;
+mod fetch;
+mod guard;
 mod local;
+mod proxy;
+mod ranges;
+mod socks;
+mod target;
 mod tls;
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::redirect::{Action, Attempt, Policy};
@@ -10,8 +23,16 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use tokio::sync::OnceCell;
 use url::Url;
 
+pub use self::allow::check_allow_entry;
+pub use self::error::EgressError;
+pub use self::fetch::Fetched;
+pub use self::guard::{Consent, Egress, Resolver};
 pub use self::local::is_local;
+pub use self::socks::Socks;
+pub use self::target::Target;
+use crate::lock;
 
+const AGENT: &str = concat!("aibox/", env!("CARGO_PKG_VERSION"));
 /// Also how often the pool wakes to close idle connections, for as long as it holds any.
 const KEPT_IDLE: Duration = Duration::from_secs(90);
 const MOST_KEPT_PER_HOST: usize = 4;
@@ -28,34 +49,55 @@ pub enum NetError {
     Roots(#[from] tokio::task::JoinError),
     #[error("cannot set up HTTP: {0}")]
     Http(#[from] reqwest::Error),
+    #[error(transparent)]
+    Proxy(#[from] EgressError),
 }
 
 /// HTTP to addresses that the owner configured. Never hand it one that a model chose.
 #[derive(Default)]
 pub struct Trusted {
+    route: Mutex<Arc<Route>>,
+}
+
+/// The clients for one proxy setting.
+#[derive(Default)]
+struct Route {
+    socks: Option<Socks>,
     /// By `[local][https]`. Each is built on first use, so plain HTTP never reads a certificate.
     clients: [[OnceCell<reqwest::Client>; 2]; 2],
 }
 
 impl Trusted {
+    /// For later requests; those under way finish as they began. Local endpoints bypass it.
+    pub fn set_proxy(&self, socks: Option<Socks>) {
+        *lock(&self.route) = Arc::new(Route { socks, ..Route::default() });
+    }
+
     pub async fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, NetError> {
         let (local, https) = (is_local(url), url.scheme() == "https");
-        let client = self.clients[usize::from(local)][usize::from(https)].get_or_try_init(|| build(local, https));
-        Ok(client.await?.request(method, url.clone()))
+        let route = lock(&self.route).clone();
+        let client = &route.clients[usize::from(local)][usize::from(https)];
+        let client = client.get_or_try_init(|| build(local, https, route.socks.as_ref())).await?;
+        Ok(client.request(method, url.clone()))
     }
 }
 
-async fn build(local: bool, https: bool) -> Result<reqwest::Client, NetError> {
+async fn build(local: bool, https: bool, socks: Option<&Socks>) -> Result<reqwest::Client, NetError> {
     let roots = if https { tokio::task::spawn_blocking(tls::roots).await? } else { rustls::RootCertStore::empty() };
     let builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls::config(roots)?)
-        .user_agent(concat!("aibox/", env!("CARGO_PKG_VERSION")))
+        .user_agent(AGENT)
         .redirect(Policy::custom(within_origin))
         .referer(false)
         .pool_idle_timeout(KEPT_IDLE)
         .pool_max_idle_per_host(MOST_KEPT_PER_HOST)
         .connect_timeout(if local { LOCAL_CONNECT } else { REMOTE_CONNECT });
-    Ok(if local { builder.no_proxy() } else { builder }.build()?)
+    let builder = match socks {
+        _ if local => builder.no_proxy(),
+        Some(socks) => builder.proxy(socks.for_trusted_client().await?),
+        None => builder,
+    };
+    Ok(builder.build()?)
 }
 
 /// Keys travel in headers of any name, so no redirect may leave the origin. Only those that keep
