@@ -18,6 +18,7 @@ pub mod secret;
 pub mod store;
 pub mod text;
 pub mod tools;
+pub mod web;
 pub mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
