@@ -59,7 +59,13 @@ fn root(mut text: &str) -> &str {
         if !tag.starts_with(['?', '!']) {
             return tag.split(|c: char| c == '>' || c.is_whitespace()).next().unwrap_or_default();
         }
-        text = tag.split_once(if tag.starts_with("!--") { "-->" } else { ">" }).map_or("", |(_, rest)| rest);
+        let has_subset = tag.starts_with("!doctype") && tag.split('>').next().is_some_and(|head| head.contains('['));
+        let rest = if has_subset { after(tag, "]") } else { tag };
+        text = after(rest, if tag.starts_with("!--") { "-->" } else { ">" });
     }
     ""
+}
+
+fn after<'a>(text: &'a str, end: &str) -> &'a str {
+    text.split_once(end).map_or("", |(_, rest)| rest)
 }

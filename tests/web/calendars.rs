@@ -67,3 +67,12 @@ fn what_is_left_out_is_said() {
     assert_eq!(shown.matches("its zone is unknown").count(), 200);
     assert!(shown.contains("Only the first 200") && shown.ends_with("could not be read: Bell.]"));
 }
+
+#[test]
+fn outlook_moves_an_all_day_repeat_by_its_own_midnight() {
+    let body = file(&[
+        "UID:a DTSTART;VALUE=DATE:20260319 RRULE:FREQ=WEEKLY;COUNT=2 SUMMARY:Bins",
+        "UID:a RECURRENCE-ID;TZID=GMT_Standard_Time:20260326T000000 DTSTART;VALUE=DATE:20260327 SUMMARY:Late",
+    ]);
+    assert_eq!(listed(body), ["Thu 2026-03-19, all day: Bins", "Fri 2026-03-27, all day: Late"]);
+}

@@ -4,7 +4,7 @@ use crate::text;
 
 #[test]
 fn mislabelled_rss_in_gbk_is_listed_newest_first() {
-    let feed = "<?xml version='1.0' encoding='GBK'?><rss><channel><title>新闻</title>
+    let feed = "<?xml version='1.0' encoding='GBK'?><!DOCTYPE rss [<!ENTITY a 'b'>]><rss><channel><title>新闻</title>
         <item><title>旧 & 好</title><link>/1?a=1&amp;b=2</link><pubDate>Sun, 01 Mar 2026 08:00:00 +0800</pubDate></item>
         <item><title>新</title><pubDate>Mon, 02 Mar 2026 08:00:00 GMT</pubDate>
         <description><![CDATA[<p>下雨</p><p>了</p>]]></description></item></channel></rss>";

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
@@ -10,6 +11,13 @@ use super::lines::{Component, unescaped};
 use super::rule::Rule;
 use super::zones::{Moment, Zones};
 use crate::web::{one_line, page};
+
+/// Outlook names an all-day repeat by midnight in the organiser's zone, so those go by their date.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Repeat {
+    On(Date),
+    At(Timestamp),
+}
 
 pub struct Event<'a> {
     component: &'a Component,
@@ -36,7 +44,8 @@ impl<'a> Event<'a> {
         let repeats = self.repeats(window, budget);
         let is_complete = repeats.is_some();
         let listed = |name| self.component.all(name).flat_map(|property| self.zones.moments(property));
-        let skipped_days: HashSet<_> = listed("EXDATE").filter(|at| at.is_date).map(|at| at.civil.date()).collect();
+        let is_day = |at: &Moment| at.is_date || self.start.is_date;
+        let skipped_days: HashSet<_> = listed("EXDATE").filter(is_day).map(|at| at.civil.date()).collect();
         let skipped: HashSet<_> = listed("EXDATE").filter_map(|at| at.instant()).collect();
         let starts = [self.start.clone()].into_iter().chain(repeats.into_iter().flatten()).chain(listed("RDATE"));
         let times = starts
@@ -45,6 +54,11 @@ impl<'a> Event<'a> {
             .filter(|time| time.start < window.end && (time.end > window.start || time.start >= window.start))
             .filter(|time| !skipped.contains(&time.start));
         (times.collect(), is_complete)
+    }
+
+    /// How a `RECURRENCE-ID` would name the repeat that begins at `start`.
+    pub fn repeat(&self, start: Timestamp) -> Repeat {
+        if self.start.is_date { Repeat::On(self.start.zone.to_datetime(start).date()) } else { Repeat::At(start) }
     }
 
     fn time_from(&self, start: &Moment) -> Option<Range<Timestamp>> {

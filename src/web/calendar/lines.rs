@@ -54,7 +54,7 @@ pub fn components(source: &Source, mut visit: impl FnMut(&Component, Option<&Com
 
 /// Folds are undone before decoding, because one may fall inside a character.
 fn unfolded(body: &[u8]) -> Vec<u8> {
-    let (mut joined, mut line_start) = (Vec::new(), 0);
+    let (mut joined, mut line_start) = (Vec::with_capacity(body.len()), 0);
     for line in body.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)) {
         let rest = match line {
             [b' ' | b'\t', rest @ ..] => rest,

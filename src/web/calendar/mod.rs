@@ -14,7 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Source, one_line};
 use crate::text;
-use event::Event;
+use event::{Event, Repeat};
 use lines::Component;
 use zones::Zones;
 
@@ -29,7 +29,7 @@ struct Agenda<'a> {
     zones: Zones,
     window: Range<Timestamp>,
     /// The repeats that another event replaces, by the hash of their UID.
-    replaced: HashSet<(u64, Timestamp)>,
+    replaced: HashSet<(u64, Repeat)>,
     hasher: RandomState,
     soonest: BTreeSet<(Timestamp, String)>,
     has_more: bool,
@@ -70,9 +70,10 @@ impl Agenda<'_> {
     }
 
     fn note_replacement(&mut self, component: &Component) {
-        if let Some(start) = component.get("RECURRENCE-ID").and_then(|id| self.zones.moments(id).next()?.instant()) {
-            self.replaced.insert((self.hasher.hash_one(component.value("UID")), start));
-        }
+        let Some(id) = component.get("RECURRENCE-ID").and_then(|id| self.zones.moments(id).next()) else { return };
+        let uid = self.hasher.hash_one(component.value("UID"));
+        self.replaced.insert((uid, Repeat::On(id.civil.date())));
+        self.replaced.extend(id.instant().map(|start| (uid, Repeat::At(start))));
     }
 
     fn add(&mut self, component: &Component) {
@@ -87,7 +88,8 @@ impl Agenda<'_> {
         self.unread.extend((!is_complete).then(|| event.title()));
         let series = component.get("RECURRENCE-ID").is_none().then(|| self.hasher.hash_one(component.value("UID")));
         let mut details = None;
-        for time in times.iter().filter(|time| series.is_none_or(|uid| !self.replaced.contains(&(uid, time.start)))) {
+        let is_replaced = |start| series.is_some_and(|uid| self.replaced.contains(&(uid, event.repeat(start))));
+        for time in times.iter().filter(|time| !is_replaced(time.start)) {
             if self.has_more && self.soonest.last().is_some_and(|(last, _)| time.start > *last) {
                 continue;
             }

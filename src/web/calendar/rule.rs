@@ -50,7 +50,7 @@ impl Rule {
             first,
             frequency,
             interval: get("INTERVAL").unwrap_or("1").parse::<u16>().ok()?.max(1).into(),
-            count: get("COUNT").map(str::parse).transpose().ok()?,
+            count: get("COUNT").filter(|count| *count != "-1").map(str::parse).transpose().ok()?,
             week_start: weekday(get("WKST").unwrap_or("MO"))?.1,
             months: numbers("BYMONTH")?,
             month_days: numbers("BYMONTHDAY")?,
