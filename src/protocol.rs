@@ -74,6 +74,9 @@ pub enum Event {
     Error {
         content: String,
         code: String,
+        /// Of the message that was refused.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        id: Option<Value>,
         /// Present exactly when the error ends a turn.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         receipt: Option<Value>,
@@ -106,7 +109,7 @@ pub enum Event {
 impl Event {
     /// An error about one frame, which ends no turn.
     pub fn refusal(code: &str, content: impl ToString) -> Self {
-        Self::Error { content: content.to_string(), code: code.to_owned(), receipt: None }
+        Self::Error { content: content.to_string(), code: code.to_owned(), id: None, receipt: None }
     }
 
     pub fn info(content: impl Into<String>) -> Self {

@@ -37,7 +37,12 @@ impl Run {
             let ErrorKind::Overflow { context_tokens } = error.kind else { return Err(error.into()) };
             self.learn_limit(&error.profile, context_tokens);
             retries += 1;
-            if retries > OVERFLOW_RETRIES || !self.compact_after_overflow(profile).await? {
+            // It may be a fallback that found it too long. Once text has streamed, asking again would answer twice.
+            let limiting =
+                self.agent.models.profile(&self.config, Some(&error.profile)).unwrap_or_else(|_| profile.clone());
+            let has_spoken =
+                self.conversation.read(|state| matches!(state.messages.last(), Some(Message::Assistant(_))));
+            if has_spoken || retries > OVERFLOW_RETRIES || !self.compact_after_overflow(&limiting).await? {
                 return Err(error.into());
             }
         }
@@ -59,8 +64,13 @@ impl Run {
         if !matches!(outcome, Ok(Ok(_))) && !partial.trim().is_empty() {
             // The person has read it, so it is part of the conversation.
             let reply = Reply { text: partial + " […]", ..Reply::default() };
-            let record =
-                Record::Replied { reply, profile: profile.name.clone(), model: profile.model.clone(), tokens: None };
+            let speaker = if let Ok(Err(error)) = &outcome {
+                self.agent.models.profile(&self.config, Some(&error.profile)).ok()
+            } else {
+                None
+            };
+            let Profile { name, model, .. } = speaker.unwrap_or_else(|| profile.clone());
+            let record = Record::Replied { reply, profile: name, model, tokens: None };
             self.conversation.commit(Change::of([record])).await?;
         }
         outcome
@@ -84,6 +94,7 @@ impl Run {
             let (kind, delta) = match event {
                 llm::Event::Text(delta) => (Kind::Text, delta),
                 llm::Event::Reasoning(delta) => (Kind::Reasoning, delta),
+                llm::Event::Arguments(delta) => return streamed += estimate_tokens(delta),
                 llm::Event::Notice(notice) => return self.conversation.emit(Event::info(notice)),
             };
             streamed += estimate_tokens(delta);
@@ -96,8 +107,12 @@ impl Run {
             |output| Usage { input: tokens_in(request.system, request.tools, request.messages), cached: 0, output };
         match &outcome {
             Ok(Ok(answer)) => {
-                let calls = || answer.reply.calls.iter().map(|call| estimate_tokens(&call.arguments)).sum::<u64>();
-                self.book(day, &answer.profile, answer.usage.unwrap_or_else(|| estimate(streamed + calls()))).await?;
+                self.book(
+                    day,
+                    &answer.profile,
+                    answer.usage.filter(|usage| usage.input > 0).unwrap_or_else(|| estimate(streamed)),
+                )
+                .await?
             }
             Ok(Err(error)) if streamed > 0 => self.book(day, &error.profile, estimate(streamed)).await?,
             Err(_) if streamed > 0 => self.book(day, &request.profile.name, estimate(streamed)).await?,

@@ -21,7 +21,7 @@ use crate::workspace::FileError;
 use crate::workspace::checkpoint::Origin;
 use crate::{clock, text};
 
-fn started(note: &CallNote) -> Event {
+pub fn started(note: &CallNote) -> Event {
     Event::ToolStarted { call: note.call.clone(), name: note.name.clone(), summary: note.summary.clone() }
 }
 
@@ -62,7 +62,7 @@ impl Run {
     pub fn origin(&self, cause: &Cause, label: String) -> Origin {
         let conversation = self.caller.undone_in.clone();
         let (id, turn, owner) = (cause.change.clone(), cause.turn.clone(), self.caller.owner.clone());
-        Origin { id, turn, conversation, owner, label, at: clock::now().as_second() }
+        Origin { id, turn, conversation, owner, label, at: clock::now().as_second(), within: None }
     }
 
     /// Runs one of the model's calls and puts its result in the history.
@@ -101,7 +101,7 @@ impl Run {
         let name = self.caller.tools.unwrap(&call.name, &call.arguments).map_or(call.name.clone(), |(name, _)| name);
         let (name, text) = (text::visible_line(&name, 80), self.agent.kit.secrets.mask(&output.text));
         let summary = format!("{name}: {}", text::visible_line(text.trim_start_matches("Error: "), 200));
-        let note = CallNote { call: call.id.clone(), name, summary, writes: false, ok: false };
+        let note = CallNote { call: call.id.clone(), name, summary, writes: false, finished: true, ok: false };
         Change::default().telling(started(&note)).and(finished(note)).and(result(&call.id, false, text))
     }
 
@@ -145,7 +145,7 @@ impl Run {
             }
             (_, Work::Errand(_), None) => Ok(Output::failed("this tool needs a model")),
         };
-        self.finish(note?, output.as_ref().is_ok_and(|output| output.ok)).await?;
+        self.finish(note?, &cleared.effect, output.as_ref().is_ok_and(|output| output.ok)).await?;
         Ok(output?)
     }
 
@@ -153,7 +153,7 @@ impl Run {
         match self.settled_card(call)? {
             Some(settled) => Ok(settled.answer),
             None => Err(self
-                .show_card(call, question_card(self.card_id(), &asked.question, &asked.choices), None)
+                .show_card(call, question_card(self.card_id(), &asked.question, &asked.choices), None, &asked.question)
                 .await
                 .into()),
         }
@@ -161,7 +161,11 @@ impl Run {
 
     /// Makes sure that undo can find the change, before it is made.
     async fn open_change(&self, cleared: &Cleared<'_>, cause: &Cause) -> Result<(), ToolError> {
-        let origin = self.origin(cause, cleared.effect.tool.to_owned());
+        let within = cleared
+            .within
+            .as_ref()
+            .map(|paths| paths.iter().map(|path| path.as_os_str().as_encoded_bytes().to_vec()).collect());
+        let origin = Origin { within, ..self.origin(cause, cleared.effect.tool.to_owned()) };
         let logged = match (&cleared.lease, cleared.before) {
             (Some(lease), Some(before)) => {
                 if matches!(cleared.effect.action, Action::Plan { .. }) {
@@ -229,16 +233,23 @@ impl Run {
     /// Records the intent, durably if the call has a side effect.
     pub async fn begin(&self, call: &str, effect: &Effect) -> Result<CallNote, Halt> {
         let (summary, writes) = (self.agent.kit.secrets.mask(effect.action.summary()), effect.risk() > Risk::Low);
-        let note = CallNote { call: call.to_owned(), name: effect.tool.to_owned(), summary, writes, ok: false };
+        let note = CallNote {
+            call: call.to_owned(),
+            name: effect.tool.to_owned(),
+            summary,
+            writes,
+            finished: false,
+            ok: false,
+        };
         let change = Change::of([Record::Began(note.clone())]).synced(writes).telling(started(&note));
         self.tell_root(&change.records).await?;
         self.conversation.commit(change).await?;
         Ok(note)
     }
 
-    pub async fn finish(&self, note: CallNote, ok: bool) -> Result<(), Halt> {
-        let text = format!("{} {}: {}", note.name, if ok { "succeeded" } else { "failed" }, note.summary);
-        let change = finished(CallNote { ok, ..note });
+    pub async fn finish(&self, note: CallNote, effect: &Effect, ok: bool) -> Result<(), Halt> {
+        let text = format!("{} {}: {}", note.name, if ok { "succeeded" } else { "failed" }, effect.action.for_audit());
+        let change = finished(CallNote { ok, finished: true, ..note });
         self.tell_root(&change.records).await?;
         self.conversation.commit(change).await?;
         self.agent.audit.record(Kind::Call, self.actor(), &text).await;

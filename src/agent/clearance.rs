@@ -2,6 +2,9 @@
 //! writes, and finds out whether it may run.
 
 use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::time::timeout;
 
 use super::conversation::Change;
 use super::record::Record;
@@ -15,12 +18,17 @@ use crate::tools::{Context, Parsed, Reach, ToolError};
 use crate::workspace::checkpoint::{Checkpoint, CheckpointError};
 use crate::workspace::{LastLink, Lease};
 
+const QUIET_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
 /// A call that may run.
 pub struct Cleared<'a> {
     pub effect: Effect,
     /// Held if the call writes the workspace.
     pub lease: Option<Lease<'a>>,
     pub before: Option<Checkpoint>,
+    /// The only paths that it writes, unless it has a command in it.
+    pub within: Option<Vec<PathBuf>>,
 }
 
 /// A call that does not run.
@@ -79,7 +87,7 @@ impl Run {
                 }
                 Unapproved::Asks => {
                     let card = approval_card(self.card_id(), effect, &parsed.arguments);
-                    return Err(self.show_card(call, card, effect.scope()).await.into());
+                    return Err(self.show_card(call, card, effect.scope(), &effect.action.for_audit()).await.into());
                 }
             }
         }
@@ -107,9 +115,12 @@ impl Run {
     }
 
     /// Stores a card and parks the turn.
-    pub async fn show_card(&self, call: &str, mut card: Card, scope: Option<Scope>) -> Halt {
+    pub async fn show_card(&self, call: &str, mut card: Card, scope: Option<Scope>, about: &str) -> Halt {
         card.details = self.agent.kit.secrets.mask(card.details);
-        self.agent.audit.record(Kind::Card, self.actor(), &format!("waits for a decision: {}", card.summary)).await;
+        self.agent
+            .audit
+            .record(Kind::Card, self.actor(), &format!("{} waits for a decision: {about}", card.card))
+            .await;
         let asked = Record::Asked { call: call.to_owned(), card: card.clone(), scope };
         let stored = self.conversation.commit(Change::of([asked]).synced(true).telling(Event::Card(card))).await;
         stored.map_or_else(Halt::from, |()| Halt::Parked)
@@ -117,42 +128,80 @@ impl Run {
 
     async fn is_granted(&self, effect: &Effect) -> Result<bool, Denied> {
         let Some(scope) = effect.scope() else { return Ok(false) };
-        Ok(self.agent.kit.grants.find(&self.caller.holder, &scope).await?.is_some())
+        let Some(grant) = self.agent.kit.grants.find(&self.caller.holder, &scope).await? else { return Ok(false) };
+        self.agent
+            .audit
+            .record(
+                Kind::Card,
+                self.actor(),
+                &format!("none needed, by grant {}: {}", grant.id, effect.action.heading()),
+            )
+            .await;
+        Ok(true)
     }
 
     async fn assess<'a>(&'a self, parsed: &Parsed, context: &Context<'_>) -> Result<Cleared<'a>, Denied> {
         let reach = parsed.call.reach();
         let lease = match reach.writes && !self.caller.confinement.read_only {
-            true => Some(self.unless_cancelled(self.agent.kit.workspace.lease()).await?),
+            true => Some(self.wait_for_lease().await?),
             false => None,
         };
         let mut effect = Effect::new(parsed.name, parsed.call.action(context).await?);
-        let Some(held) = &lease else { return Ok(Cleared { effect, lease, before: None }) };
+        let Some(held) = &lease else { return Ok(Cleared { effect, lease, before: None, within: None }) };
 
         let written = self.resolve(&reach.paths).await?;
         let touched = self.touched(&reach, &effect, &written).await?;
+        let within = (!reach.anywhere).then(|| written.clone());
+        effect.beyond_undo = reach.anywhere.then(|| {
+            format!(
+                "caches and oversized files{}",
+                self.untracked().map(|folders| format!(", or {folders}")).unwrap_or_default()
+            )
+        });
         let checked = held.checkpoints(move |store| {
             let before = store.take()?;
-            let unsaved = written.into_iter().find(|path| !store.covers(before, path).unwrap_or(false));
+            let unsaved =
+                written.into_iter().find(|path| !reach.only_moves && !store.covers(before, path).unwrap_or(false));
             Ok::<_, CheckpointError>((before, unsaved, store.digest(before, &touched)?))
         });
         let (before, unsaved, basis) = match self.unless_cancelled(checked).await? {
             Ok(checked) => checked,
             Err(error) => {
                 effect.irreversible = Some(error.to_string());
-                return Ok(Cleared { effect, lease, before: None });
+                return Ok(Cleared { effect, lease, before: None, within });
             }
         };
         effect.basis = basis;
         effect.irreversible = match unsaved {
             _ if !before.complete => {
-                Some("there is no room for a whole checkpoint, in its quota or on the disk".into())
+                Some("there is no room for a whole checkpoint, on the disk or within checkpoints.quota_mib".into())
             }
             unsaved => unsaved.map(|path| {
                 format!("{} is or holds a cache or an oversized file, which checkpoints leave out", path.display())
             }),
         };
-        Ok(Cleared { effect, lease, before: Some(before) })
+        Ok(Cleared { effect, lease, before: Some(before), within })
+    }
+
+    /// The granted folders that commands can write, where checkpoints do not look.
+    pub fn untracked(&self) -> Option<String> {
+        let folders: Vec<String> =
+            self.caller.confinement.policy.config.write.iter().map(|folder| folder.display().to_string()).collect();
+        (!folders.is_empty()).then(|| crate::text::list(&folders, 5))
+    }
+
+    async fn wait_for_lease(&self) -> Result<Lease<'_>, Denied> {
+        let workspace = &self.agent.kit.workspace;
+        if let Ok(lease) = self.unless_cancelled(timeout(QUIET_WAIT, workspace.lease())).await? {
+            return Ok(lease);
+        }
+        self.conversation.emit(Event::info("Waiting for another command or plan to finish writing the workspace."));
+        let lease = self.unless_cancelled(timeout(LONGEST_WAIT, workspace.lease())).await?;
+        lease.map_err(|_| {
+            refuse(
+                "not run: another command or plan is still writing the workspace. A read_only command need not wait.",
+            )
+        })
     }
 
     /// The paths whose content an approval depends on. A command is approved as a line, whatever the

@@ -4,7 +4,7 @@ use super::conversation::Change;
 use super::record::Record;
 use super::run::{Halt, Run};
 use super::state::State;
-use crate::llm::{ErrorKind, Message, Profile, ToolSpec, estimate_tokens};
+use crate::llm::{ErrorKind, Message, Profile, Stop, ToolSpec, estimate_tokens};
 use crate::protocol::Event;
 use crate::text;
 use crate::tools::Toolset;
@@ -98,6 +98,13 @@ impl Run {
             let budget = (context / 5).min(tokens_in("", &[], &state.messages) / 2);
             choose_cut(&state.messages, budget, context / 5 * 2)
         });
+        // When the prompts fill most of the context, summarising a few lines before every reply gains nothing.
+        if self
+            .conversation
+            .read(|state| tokens_used(state) <= context && tokens_in("", &[], &state.messages[..cut]) < context / 8)
+        {
+            return Ok(());
+        }
         match self.compact(profile, cut).await {
             Err(halt) if !self.cancel.is_cancelled() => {
                 self.conversation.emit(Event::info(format!("Nothing was compacted: {halt}")))
@@ -164,6 +171,9 @@ impl Run {
             match self.ask_aside(profile, &system, question).await? {
                 Ok(answer) if answer.reply.text.trim().is_empty() => {
                     return Err(Halt::failed("empty_answer", "the model's summary was empty."));
+                }
+                Ok(answer) if answer.stop != Stop::Done => {
+                    return Err(Halt::failed("empty_answer", "the model refused to summarise, or was cut off."));
                 }
                 Ok(answer) => {
                     let whole = answer.reply.text.trim();

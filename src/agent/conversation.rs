@@ -261,7 +261,16 @@ impl Conversation {
                 (!inner.partial.is_empty()).then(|| Event::Chunk { content: inner.partial.clone() }),
                 inner.state.open_card().map(|asked| Event::Card(asked.card.clone())),
             ];
-            Ok((events.into_iter().flatten().collect(), inner.follow()))
+            let under_way = inner
+                .state
+                .turn
+                .iter()
+                .flat_map(|turn| &turn.calls)
+                .filter(|note| !note.finished)
+                .map(super::call::started);
+            let mut events: Vec<Event> = events.into_iter().flatten().collect();
+            events.splice(events.len().min(1)..events.len().min(1), under_way);
+            Ok((events, inner.follow()))
         })
         .await
     }

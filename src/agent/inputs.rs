@@ -28,6 +28,8 @@ pub enum InputError {
     LongId,
     #[error("{MOST_QUEUED} messages are already waiting in this conversation")]
     QueueFull,
+    #[error("rate limit exceeded; wait a moment and send it again")]
+    RateLimited,
     #[error("this conversation has been cleared")]
     Cleared,
     #[error("wait for the running turn to end, or interrupt it")]
@@ -50,6 +52,7 @@ impl InputError {
             Self::Empty | Self::LongId | Self::WrongKind => "bad_frame",
             Self::QueueFull | Self::Busy => "busy",
             Self::Cleared | Self::NoCard => "not_found",
+            Self::RateLimited => "rate_limited",
             Self::WrongFingerprint => "wrong_fingerprint",
             Self::Model(error) => error.kind.code(),
             Self::Store(_) => "storage",
@@ -126,7 +129,7 @@ impl Agent {
     }
 
     /// Settles a card, in whichever of `person`'s conversations it is.
-    pub async fn decide(self: &Arc<Self>, person: &str, card: &str, decision: Decision) -> Result<(), InputError> {
+    pub async fn decide(self: &Arc<Self>, person: &str, card: &str, decision: Decision) -> Result<Outcome, InputError> {
         let id = card.split('-').next().unwrap_or_default();
         let conversation = self.open(person, id).await?;
         let actor = Actor { person, conversation: conversation.as_ref().map_or("", |conversation| &conversation.id) };
@@ -150,14 +153,17 @@ impl Agent {
         actor: Actor<'_>,
         card: String,
         decision: Decision,
-    ) -> Result<(), InputError> {
+    ) -> Result<Outcome, InputError> {
         let always = matches!(decision, Decision::Verdict { always: true, .. });
         let decision = match decision {
             Decision::Answer(answer) => Decision::Answer(self.kit.secrets.mask(answer)),
             verdict => verdict,
         };
         let (asked, outcome) = conversation.commit_if(move |inner| judge(inner, &card, decision)).await?;
-        let text = format!("{outcome:?}: {} (fingerprint {})", asked.card.summary, asked.card.fingerprint);
+        let text = format!(
+            "{outcome:?}: {} (card {}, fingerprint {})",
+            asked.card.summary, asked.card.card, asked.card.fingerprint
+        );
         self.audit.record(Kind::Decision, actor, &text).await;
         if let Some(scope) = asked.scope.filter(|_| always && outcome == Outcome::Approved) {
             let grant = self
@@ -169,7 +175,7 @@ impl Agent {
                 .record(Kind::Decision, actor, &format!("Granted {}: {}", grant.id, grant.scope.describe()))
                 .await;
         }
-        Ok(())
+        Ok(outcome)
     }
 
     /// Chooses the profile for later turns.

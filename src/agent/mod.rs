@@ -68,6 +68,8 @@ pub struct Agent {
     config: Mutex<Arc<Config>>,
     shelves: Shelves,
     loaded: tokio::sync::Mutex<HashMap<String, Arc<Conversation>>>,
+    /// The last burst warning, until a client has been sent it.
+    pub unheard_warning: Mutex<Option<String>>,
     ledger: Ledger,
     /// Keeps a search from indexing a conversation that is being deleted.
     index_lock: tokio::sync::Mutex<()>,
@@ -83,6 +85,7 @@ impl Agent {
         Self {
             models: Models::new(kit.secrets.clone()),
             index_lock: Default::default(),
+            unheard_warning: Mutex::default(),
             deliveries: Mutex::default(),
             audit: Audit::new(home.path("audit"), home.path("audit.key"), kit.database.clone(), kit.secrets.clone()),
             tasks: TaskTracker::new(),
@@ -127,6 +130,7 @@ impl Agent {
                 kind.name()
             );
             tracing::warn!("{warning}");
+            *lock(&self.unheard_warning) = Some(warning.clone());
             self.kit.announce(News::Warning(warning));
         }
     }

@@ -113,6 +113,8 @@ impl Run {
             "Its plan did not finish. {}",
             self.roll_back(&self.agent.kit.workspace.lease().await, change).await
         );
+        // It may have taken back what someone did by hand since the crash, so it is said out loud.
+        tracing::error!("conversation {}: {said}", self.conversation.id);
         self.agent.audit.record(Kind::Call, self.actor(), &said).await;
         let _ = self.conversation.commit(Change::of([Record::PlanEnded, Record::Notice(said.clone())])).await;
         said
@@ -123,10 +125,11 @@ impl Run {
         let kept = origin.id.clone();
         match self.agent.revert(lease, change, origin).await {
             Ok(undone) if undone.is_nothing() => {
-                format!("It was rolled back: it had changed nothing.{}", undone.leftovers())
+                format!("It was rolled back: there was nothing to restore.{}", undone.leftovers())
             }
             Ok(undone) => format!(
-                "It was rolled back. `/undo {kept}` brings back the state that it stopped in.{}",
+                "It was rolled back, which {}. `/undo {kept}` brings back the state that it stopped in.{}",
+                undone.happened,
                 undone.leftovers()
             ),
             Err(error) => format!("Rolling it back failed ({error}); `/undo {change}` tries again."),
@@ -169,13 +172,18 @@ impl Progress<'_> {
             .map(|(name, value)| format!("{name} = {}", text::clip(value, 200)))
             .collect();
         let request = format!(
-            "Step {number} of the approved plan is yours: make exactly one call, to {}, with {}",
+            "Step {number} of the approved plan is yours: make exactly one call, to {} (directly or through call_tool, without find_tool), with {}",
             step.tool,
             bounds.join(", ")
         );
         if let Some(call) = self.waiting.take() {
             self.run
                 .give_result(&call, Output::ok(std::mem::take(&mut self.untold)).remark(request), self.context.page)
+                .await?;
+        }
+        for sibling in self.run.conversation.read(|state| state.pending.clone()) {
+            self.run
+                .give_result(&sibling.id, Output::failed("not run: call it again after the plan"), self.context.page)
                 .await?;
         }
         self.run.reply(self.profile).await?;
@@ -204,12 +212,16 @@ impl Progress<'_> {
         let Work::Run(work) = parsed.call.work(&context) else { return Err(failed(&"it cannot be part of a plan")) };
         let note = self.run.begin(&call, &effect).await?;
         let output = self.run.run_tool(work, &pacer).await;
-        self.run.finish(note, output.ok).await?;
+        self.run.finish(note, &effect, output.ok).await?;
         if matches!(effect.action, crate::gate::Action::Steer { .. }) {
             self.lasting.push(effect.action.heading());
         }
-        self.untold +=
-            &format!("Step {number}, {}:\n{}{}\n", parsed.name, text::clip(&output.text, 64 << 10), output.footer);
+        self.untold += &format!(
+            "Step {number}, {}:\n{}{}\n",
+            parsed.name,
+            text::clip(&self.run.agent.kit.secrets.mask(&output.text), 64 << 10),
+            output.footer
+        );
         match output.exit {
             _ if self.run.cancel.is_cancelled() => Err(self.run.interrupted().into()),
             _ if output.ok => Ok(()),
@@ -236,6 +248,9 @@ impl Progress<'_> {
             Some(_) => self.run.roll_back(self.lease, &self.context.cause.change).await,
             None => "It could not be rolled back, because no checkpoint could be taken.".to_owned(),
         };
+        if let Some(folders) = self.run.untracked().filter(|_| self.cleared.within.is_none()) {
+            said += &format!("\nAny change that its commands made in {folders} stays.");
+        }
         if !self.lasting.is_empty() {
             said += &format!("\nCould not be undone: {}", text::list(&self.lasting, 10));
         }

@@ -65,6 +65,12 @@ impl Run {
             .unknown
             .as_ref()
             .map_or(receipt.happened.to_string(), |why| format!("what changed is unknown ({why})"));
+        let may_have_written = receipt.calls.iter().any(|note| note.writes && note.name == "run_command");
+        let untracked = self
+            .untracked()
+            .filter(|_| may_have_written)
+            .map(|folders| format!(" (changes in {folders} are neither tracked nor undoable)"));
+        let changed = changed + &untracked.unwrap_or_default();
         let cost = spend.cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
         let by = receipt
             .profile

@@ -92,6 +92,7 @@ pub struct CallNote {
     pub name: String,
     pub summary: String,
     pub writes: bool,
+    pub finished: bool,
     pub ok: bool,
 }
 

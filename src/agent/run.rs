@@ -148,7 +148,9 @@ impl Run {
     }
 
     pub fn profile(&self) -> Result<Profile, ModelError> {
-        self.agent.models.profile(&self.config, self.conversation.profile().as_deref())
+        let name =
+            self.conversation.read(|state| state.turn.as_ref().map_or(&state.profile, |turn| &turn.profile).clone());
+        self.agent.models.profile(&self.config, name.as_deref())
     }
 
     pub fn context_tokens(&self, profile: &Profile) -> u32 {
@@ -157,9 +159,9 @@ impl Run {
             .map_or(profile.context_tokens, |&real| real.min(profile.context_tokens))
     }
 
-    /// The bytes of one result that the model sees: a quarter of its context, at two bytes a token.
+    /// The bytes of one result that the model sees: a quarter of its context, even if each is a token.
     pub fn page(&self, profile: &Profile) -> usize {
-        (self.context_tokens(profile) as usize / 2).clamp(1024, LARGEST_PAGE)
+        (self.context_tokens(profile) as usize / 4).clamp(1024, LARGEST_PAGE)
     }
 
     pub fn interrupted(&self) -> Halt {
@@ -222,13 +224,15 @@ impl Run {
         let tokens = answer.usage.map(|usage| usage.total()).filter(|&total| total > 0);
         let mut change =
             Change::of([Record::Replied { reply: answer.reply, profile: answer.profile, model: answer.model, tokens }]);
+        let mut repeated = Ok(());
         if let Some(call) = cut {
             let why =
                 Output::failed("not run: the reply was cut off by the length limit in this call. Try a shorter one.");
             change = change.and(self.refusal(&call, &why));
+            repeated = self.count_repeat(&call, &why);
         }
         self.conversation.commit(change).await?;
-        Ok((text, stop))
+        repeated.map(|()| (text, stop))
     }
 
     fn accept(&self, text: String, stop: Stop) -> Result<String, Halt> {
@@ -258,7 +262,7 @@ impl Run {
         };
         let count = self.conversation.read(|state| state.pending.len());
         // Together, a reply's results take at most half the context.
-        let page = (self.context_tokens(profile) as usize / count.max(1)).clamp(1024, self.page(profile));
+        let page = (self.context_tokens(profile) as usize / 2 / count.max(1)).clamp(1024, self.page(profile));
         loop {
             if self.cancel.is_cancelled() {
                 return Err(self.interrupted());

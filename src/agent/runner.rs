@@ -62,6 +62,10 @@ impl Agent {
             None => inner.compaction.take().map(Work::Compaction).or((!state.queue.is_empty()).then_some(Work::Turn)),
         };
         inner.has_runner = work.is_some();
+        if work.is_none() {
+            // Whoever still waits for a compaction learns that none will come.
+            inner.compaction = None;
+        }
         if work.is_none() && inner.cancel.is_cancelled() {
             // An interrupt that came as the last turn ended is not for the next.
             inner.cancel = self.stopping.child_token();
@@ -123,6 +127,12 @@ impl Run {
             let said = self.roll_back_cut_plan(&change).await;
             outcome = outcome.map_err(|failure| Failure { text: format!("{} {said}", failure.text), ..failure });
         }
+        let withdrawn = self.conversation.read(|state| {
+            state.turn.as_ref()?.card.clone().filter(|asked| matches!(asked.outcome, None | Some(Outcome::Withdrawn)))
+        });
+        if let Some(asked) = withdrawn {
+            self.agent.audit.record(Kind::Card, self.actor(), &format!("{} was withdrawn", asked.card.card)).await;
+        }
         let mut receipt = self.receipt().await;
         if let Some((answer, profile)) =
             outcome.as_ref().ok().zip(self.profile().ok().filter(|profile| profile.second_look))
@@ -135,6 +145,7 @@ impl Run {
         let failed = |Failure { code, text }| Event::Error {
             content: text,
             code: code.to_owned(),
+            id: None,
             receipt: Some(receipt.clone()),
         };
         let event = outcome.map_or_else(&failed, |content| Event::Complete { content, receipt: receipt.clone() });

@@ -41,6 +41,8 @@ pub struct Turn {
     pub id: String,
     /// The id, as JSON, of the message that it answers.
     pub message: String,
+    /// The profile that was chosen when it began.
+    pub profile: Option<String>,
     pub replies: usize,
     pub calls: Vec<CallNote>,
     pub spend: Spend,
@@ -131,7 +133,7 @@ impl State {
         self.request_at = self.messages.len();
         self.push(Message::User(note + &text));
         self.notices.clear();
-        self.turn = Some(Turn { id, message: message.to_owned(), ..Turn::default() });
+        self.turn = Some(Turn { id, message: message.to_owned(), profile: self.profile.clone(), ..Turn::default() });
     }
 
     fn answer(&mut self, result: ToolResult) {
@@ -180,7 +182,8 @@ impl State {
 impl Turn {
     fn note(&mut self, note: CallNote) {
         self.card.take_if(|asked| asked.call == note.call);
-        match self.calls.iter_mut().rfind(|known| known.call == note.call) {
+        // After a compaction a model may use an id again.
+        match self.calls.iter_mut().rfind(|known| known.call == note.call && !known.finished) {
             Some(known) => *known = note,
             None => self.calls.push(note),
         }

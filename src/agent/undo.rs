@@ -44,6 +44,10 @@ pub struct Happened {
 }
 
 impl Happened {
+    fn is_restorable(&self) -> bool {
+        self.files.count() > self.files.unsaved.count || !self.records.is_empty()
+    }
+
     pub fn is_nothing(&self) -> bool {
         self.files.is_empty() && self.records.is_empty()
     }
@@ -68,7 +72,7 @@ pub struct PastTurn {
 }
 
 pub struct Undone {
-    happened: Happened,
+    pub happened: Happened,
     left: Leftovers,
 }
 
@@ -124,6 +128,20 @@ impl Agent {
         conversation: Option<&str>,
         most: usize,
     ) -> Result<Vec<PastTurn>, UndoError> {
+        if let Some(lease) = self.kit.workspace.try_lease() {
+            // This ends a change that a crash left open.
+            lease.checkpoints(|store| store.take()).await?;
+        }
+        self.find_turns(person, conversation, most, |happened| !happened.is_nothing()).await
+    }
+
+    async fn find_turns(
+        &self,
+        person: &str,
+        conversation: Option<&str>,
+        most: usize,
+        is_wanted: fn(&Happened) -> bool,
+    ) -> Result<Vec<PastTurn>, UndoError> {
         let turns = self.kit.workspace.history(|store| Ok(store.turns())).await?;
         let mut found = Vec::new();
         for origin in turns
@@ -134,7 +152,7 @@ impl Agent {
                 break;
             }
             let happened = self.happened(&origin.turn).await?;
-            found.extend((!happened.is_nothing()).then_some(PastTurn {
+            found.extend(is_wanted(&happened).then_some(PastTurn {
                 id: origin.turn,
                 at: origin.at,
                 by: origin.label,
@@ -161,11 +179,12 @@ impl Agent {
         let id = match id {
             Some(id) => id.to_owned(),
             None => {
-                self.past_turns(person, here, 1)
-                    .await?
-                    .pop()
-                    .ok_or(UndoError::Nothing { in_conversation: here.is_some() })?
-                    .id
+                // A turn that changed only caches would stand in the way for ever.
+                let mut turns = self.find_turns(person, here, 1, Happened::is_restorable).await?;
+                if turns.is_empty() {
+                    turns = self.past_turns(person, here, 1).await?;
+                }
+                turns.pop().ok_or(UndoError::Nothing { in_conversation: here.is_some() })?.id
             }
         };
         let name = id.clone();
@@ -182,10 +201,14 @@ impl Agent {
             owner: person.into(),
             label: "undo".into(),
             at,
+            within: None,
         };
         let undone = self.revert(&lease, &id, origin).await?;
         let said = match undone.is_nothing() {
-            true => format!("Nothing was undone.{}", undone.left),
+            true => format!("Nothing was undone.{}\n`aibox undo --list` has the ids of older changes.", undone.left),
+            false if undone.happened.files.unsaved.count > 0 => {
+                format!("Undone. That {}.{}", undone.happened, undone.left)
+            }
             false => format!("Undone. That {}. Undo again to take this back.{}", undone.happened, undone.left),
         };
         self.audit

@@ -62,6 +62,12 @@ impl App {
         let (agent, home) = (&self.agent, self.agent.home.root().to_owned());
         let (config, policy) = (agent.config(), agent.policy(&agent.config()));
         let mut findings = off_thread(move || vec![check_config(&home), check_clock(&home), check_space(&home)]).await;
+        findings.push(match agent.kit.grants.list().await {
+            Ok(_) => Finding::new("database", State::Ok, "it opens"),
+            Err(error) => {
+                Finding::new("database", State::Failed, error).fix("Free some space, or put back a copy of aibox.redb.")
+            }
+        });
         let warnings = [agent.models.warnings(&config), policy.problems()].concat();
         findings.extend(warnings.into_iter().map(|warning| Finding::new("config", State::Warning, warning)));
         findings
@@ -161,7 +167,10 @@ fn check_sandbox(layers: Result<Layers, SandboxError>) -> Vec<Finding> {
             .fix(GET_NAMESPACES)
         }
     };
-    let caps =
-        if cgroup { "exact, by cgroup" } else { "by rlimit, for each process; the systemd unit makes them exact" };
+    let caps = if cgroup {
+        "exact, by cgroup"
+    } else {
+        "by rlimit, for each process. Exact caps take the systemd unit and the memory controller (on Raspberry Pi OS, cgroup_enable=memory in cmdline.txt)"
+    };
     vec![boundary, Finding::new("command caps", State::Ok, caps)]
 }

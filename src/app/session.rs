@@ -90,6 +90,8 @@ impl Session {
         let agent = self.app.agent.clone();
         let mut news = agent.kit.news.subscribe();
         self.hear(News::Notified).await;
+        let unheard = crate::lock(&agent.unheard_warning).take();
+        self.replies.extend(unheard.map(Event::info).map(Arc::new));
         loop {
             while let Some(event) = self.replies.pop_front() {
                 let sent = tokio::time::timeout(SEND_PATIENCE, transport.send(&event));
@@ -154,7 +156,10 @@ impl Session {
             News::Changed { owner, entity, id } if owner == self.client.person => {
                 self.reply(Event::Changed { entity: format!("{entity:?}").to_lowercase(), id })
             }
-            News::Warning(warning) => self.reply(Event::info(warning)),
+            News::Warning(warning) => {
+                crate::lock(&self.app.agent.unheard_warning).take();
+                self.reply(Event::info(warning));
+            }
             News::Notified | News::Changed { .. } => {}
         }
     }
@@ -195,11 +200,17 @@ impl Session {
                 ));
             }
         };
-        match serde_json::from_str(&text) {
+        match serde_json::from_str::<Frame>(&text) {
             Ok(frame) => {
                 drop(text);
+                let id = if let Frame::Message { id, .. } = &frame { id.clone() } else { None };
                 if let Err(error) = self.act(frame).await {
-                    self.reply(Event::refusal(error.code(), error));
+                    self.reply(Event::Error {
+                        content: error.to_string(),
+                        code: error.code().to_owned(),
+                        id,
+                        receipt: None,
+                    });
                 }
             }
             Err(error) => self.reply(Event::refusal(
@@ -210,10 +221,10 @@ impl Session {
     }
 
     async fn act(&mut self, frame: Frame) -> Result<(), InputError> {
-        let (agent, person) = (self.app.agent.clone(), self.client.person);
+        let agent = self.app.agent.clone();
         match frame {
             Frame::Message { .. } if self.client.is_remote && !self.app.admit_message() => {
-                self.reply(Event::refusal("rate_limited", "rate limit exceeded; wait a moment and send it again"));
+                return Err(InputError::RateLimited);
             }
             Frame::Message { content, id } => {
                 if let Some(profile) = &self.client.profile {
@@ -231,11 +242,17 @@ impl Session {
             }
             Frame::Ping => self.reply(Event::Pong),
             Frame::Decide { card, fingerprint, approve, always } => {
-                agent
-                    .decide(person, &card, Decision::Verdict { fingerprint, approve, always: always == Some(true) })
-                    .await?;
+                self.decide(card, Decision::Verdict { fingerprint, approve, always: always == Some(true) }).await?
             }
-            Frame::Answer { card, text } => agent.decide(person, &card, Decision::Answer(text)).await?,
+            Frame::Answer { card, text } => self.decide(card, Decision::Answer(text)).await?,
+        }
+        Ok(())
+    }
+
+    async fn decide(&mut self, card: String, decision: Decision) -> Result<(), InputError> {
+        let outcome = self.app.agent.decide(self.client.person, &card, decision).await?;
+        if !card.starts_with(&self.conversation.id) {
+            self.reply(Event::CardClosed { card, outcome });
         }
         Ok(())
     }

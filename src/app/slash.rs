@@ -87,7 +87,9 @@ impl App {
             Slash::New => return None,
             Slash::Clear => return agent.clear(conversation).await.err().map(|error| Event::refusal("storage", error)),
             Slash::Compact => match agent.compact(conversation) {
-                Ok(outcome) => said(outcome.await.map_err(|_| "aibox is shutting down."), "shutdown"),
+                Ok(outcome) => {
+                    said(outcome.await.map_err(|_| "The conversation ended before it was compacted."), "not_found")
+                }
                 Err(error) => refused(error),
             },
             Slash::Undo => done(self.undo(person, Some(conversation), Some(rest).filter(|id| !id.is_empty())).await),

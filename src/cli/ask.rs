@@ -44,11 +44,15 @@ async fn message(ask: &Ask) -> Result<Option<String>, CliError> {
         let mut bytes = Vec::new();
         io::stdin().take(LARGEST_FRAME as u64 + 1).read_to_end(&mut bytes).map(|_| text::decode(&bytes))
     };
-    let piped = if io::stdin().is_terminal() {
-        String::new()
-    } else {
-        spawn_blocking(read).await.map_err(io::Error::from)??
+    let mut reading = spawn_blocking(move || if io::stdin().is_terminal() { Ok(String::new()) } else { read() });
+    let piped = match tokio::time::timeout(Duration::from_secs(2), &mut reading).await {
+        Ok(piped) => piped,
+        Err(_) => {
+            terminal::remark("aibox: waiting for the end of standard input; `</dev/null` attaches none");
+            reading.await
+        }
     };
+    let piped = piped.map_err(io::Error::from)??;
     match (ask.text.join(" "), piped.trim().is_empty()) {
         (text, true) if text.trim().is_empty() => match ask.conversation {
             Some(_) => Ok(None),
@@ -144,7 +148,7 @@ impl Turn {
             Event::Info { content } => self.progress(&content),
             Event::Card(card) => return self.put(card),
             Event::Complete { content, receipt } if is_ours(&receipt) => return Some(self.complete(content, receipt)),
-            Event::Error { content, code, receipt } if receipt.as_ref().is_none_or(is_ours) => {
+            Event::Error { content, code, receipt, .. } if receipt.as_ref().is_none_or(is_ours) => {
                 let (status, receipt) = (self.stopping.unwrap_or(exit_code(&code)), receipt.unwrap_or_default());
                 return Some(if status == TIMED_OUT {
                     self.fail(status, "timed_out", "timed out", receipt)

@@ -10,6 +10,7 @@ use super::{CliError, runtime};
 use crate::app::{App, Hosting};
 use crate::channels::local;
 use crate::config::Config;
+use crate::store::StoreError;
 use crate::store::home::{Home, HomeLock};
 
 /// Dropping it waits for any other command that has become its client, then shuts the app down.
@@ -26,7 +27,10 @@ impl Host {
         let thread = std::thread::spawn(move || {
             runtime.block_on(async {
                 let start = async {
-                    Ok((App::start(home.clone(), lock, config, Hosting::Command).await?, local::bind(&home)?))
+                    Ok((
+                        App::start(home.clone(), lock, config, Hosting::Command).await?,
+                        local::bind(&home).map_err(StoreError::at(home.root()))?,
+                    ))
                 };
                 match start.await {
                     Ok((app, listener)) => {

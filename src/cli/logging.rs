@@ -21,3 +21,10 @@ fn is_journal_stream() -> bool {
     let stderr = || std::fs::metadata("/proc/self/fd/2").map(|stream| format!("{}:{}", stream.dev(), stream.ino()));
     std::env::var("JOURNAL_STREAM").is_ok_and(|named| stderr().is_ok_and(|stderr| stderr == named))
 }
+
+/// Standard error reaches the journal as mere information, which a search for errors would miss.
+pub fn fatal(error: &impl std::fmt::Display) {
+    if is_journal_stream() {
+        tracing::error!("{error}");
+    }
+}

@@ -71,7 +71,7 @@ fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8,
     logging::start(matches!(command, Command::Serve { .. }));
     let home = Arc::new(Home::open(&home_path()?)?);
     let request = match command {
-        Command::Serve { listen } => return serve::run(home, listen).map(|()| 0),
+        Command::Serve { listen } => return serve::run(home, listen).map(|()| 0).inspect_err(logging::fatal),
         Command::Ask(ask) => return ask::run(home, ask, json),
         Command::Exec { timeout, read_only, command } => {
             Request::Exec { command: shell_line(command)?, timeout, read_only }

@@ -17,7 +17,11 @@ const LONGEST_DIFF: usize = 32 << 10;
 pub fn approval_card(id: String, effect: &Effect, arguments: &Value) -> Card {
     let undo = match &effect.irreversible {
         Some(why) => format!("This cannot be undone: {}.", visible_line(why, 400)),
-        None => "This can be undone.".to_owned(),
+        None => match (&effect.action, &effect.beyond_undo) {
+            (Action::Steer { .. }, _) => "What it does to the process cannot be taken back.".to_owned(),
+            (_, Some(rest)) => format!("This can be undone, but for any change to {}.", visible_line(rest, 400)),
+            (_, None) => "This can be undone.".to_owned(),
+        },
     };
     let always = effect.scope().map(|scope| scope.describe());
     let offer = always.as_ref().map(|scope| format!("\n\"Always\" allows {scope} from now on.")).unwrap_or_default();
@@ -79,10 +83,11 @@ pub fn describe(action: &Action) -> String {
 fn describe_step(step: &PlanStep) -> String {
     let (heading, body) = match step {
         PlanStep::Known(action) => (action.heading(), describe(action)),
-        PlanStep::Open { tool, arguments, assisted } => {
+        PlanStep::Open { tool, arguments, assisted, present_size } => {
+            let size = present_size.map(|size| format!(", on a file that now has {size} bytes")).unwrap_or_default();
             let lines = arguments.iter().map(|(name, value)| marked(&format!("{}: ", visible_line(name, 40)), value));
             (
-                format!("{tool}{}", if *assisted { ", completed by the model within these bounds" } else { "" }),
+                format!("{tool}{size}{}", if *assisted { ", completed by the model within these bounds" } else { "" }),
                 lines.collect(),
             )
         }
@@ -107,6 +112,9 @@ fn difference(change: &FileChange) -> String {
     let (old, new) = (plain(change.old.as_deref().unwrap_or_default()), plain(&change.new));
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old, &new);
     let diff = diff.unified_diff().missing_newline_hint(false).to_string();
+    if diff.is_empty() && change.old.as_ref().is_some_and(|old| *old != change.new) {
+        shown += "Only its line endings change.\n";
+    }
     if diff.len() <= LONGEST_DIFF {
         return shown + &diff;
     }

@@ -16,6 +16,8 @@ pub struct Effect {
     pub action: Action,
     /// Why it cannot be undone, if it cannot.
     pub irreversible: Option<String>,
+    /// What undo would not reach, if the call should touch it.
+    pub beyond_undo: Option<String>,
     /// A digest of the files that it touches, so that an approval lapses when they change.
     pub basis: String,
 }
@@ -91,7 +93,7 @@ pub enum PlanStep {
     /// Its effect is known now.
     Known(Action),
     /// Its effect depends on earlier steps, or on the model. Each argument has its value or bounds.
-    Open { tool: &'static str, arguments: Vec<(String, String)>, assisted: bool },
+    Open { tool: &'static str, arguments: Vec<(String, String)>, assisted: bool, present_size: Option<u64> },
 }
 
 /// What one grant covers. Stored in journals and the database, as is [`Script`].
@@ -113,7 +115,7 @@ pub struct Script {
 
 impl Effect {
     pub fn new(tool: &'static str, action: Action) -> Self {
-        Self { tool, action, irreversible: None, basis: String::new() }
+        Self { tool, action, irreversible: None, beyond_undo: None, basis: String::new() }
     }
 
     pub fn risk(&self) -> Risk {
@@ -131,7 +133,10 @@ impl Effect {
             Action::Command { line, scripts, .. } => {
                 return Some(Scope { scripts: scripts.clone(), ..Scope::of(SCRIPT, line) });
             }
-            Action::Write(FileChange { path, .. }) | Action::Delete { path, .. } => Some(path.clone()),
+            Action::Write(FileChange { path, .. }) | Action::Delete { path, .. } => {
+                // Allowing ordinary writes for good must not allow gutting the file.
+                Some(if self.risk() == Risk::High { format!("{path}, whatever is lost") } else { path.clone() })
+            }
             Action::Move { from, to } => Some(format!("{from:?} to {to:?}")),
             Action::Look(_) | Action::Steer { .. } | Action::Record { .. } | Action::Prompt(_) => None,
         };
@@ -205,7 +210,17 @@ impl Action {
         visible_line(&heading, 400)
     }
 
-    /// One line for progress, receipts and the audit log.
+    /// As much as an audit record has room for.
+    pub fn for_audit(&self) -> String {
+        match self {
+            Self::Command { line, .. } => {
+                format!("$ {}", line.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "))
+            }
+            _ => self.heading(),
+        }
+    }
+
+    /// One line for progress and receipts.
     pub fn summary(&self) -> String {
         match self {
             Self::Command { line, .. } => format!("$ {}", visible_line(line, 200)),

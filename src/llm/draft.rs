@@ -59,6 +59,7 @@ impl<'a> Draft<'a> {
         }
         call.arguments.push_str(arguments);
         self.size += arguments.len();
+        (self.on)(Event::Arguments(arguments));
     }
 
     /// Counts bytes that a dialect keeps on its own.

@@ -59,6 +59,10 @@ impl ModelError {
 
     pub(super) fn followed_by(mut self, other: &Self) -> Self {
         self.message = format!("{} {other}", self.message);
+        // A fallback that is up but too small can still answer once the history is compacted.
+        if matches!(other.kind, ErrorKind::Overflow { .. }) {
+            (self.kind, self.profile) = (other.kind, other.profile.clone());
+        }
         self
     }
 }

@@ -39,6 +39,8 @@ pub struct Request<'a> {
 pub enum Event<'a> {
     Text(&'a str),
     Reasoning(&'a str),
+    /// A piece of a tool call's arguments.
+    Arguments(&'a str),
     /// A sentence about a retry or a fallback.
     Notice(&'a str),
 }

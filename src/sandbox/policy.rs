@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::wire::{Access, Limits, Share};
 use crate::config::{SandboxConfig, device_prefixes};
 
-pub(super) const SYSTEM_FOLDERS: [&str; 9] =
-    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys"];
+pub(super) const SYSTEM_FOLDERS: [&str; 10] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys", "/var/lib/dpkg"];
 
 const SYSTEM_PATH: [&str; 6] = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
@@ -116,6 +116,12 @@ impl Policy {
             || self.home.starts_with(&path) || std::env::current_exe().is_ok_and(|own| own.starts_with(&path));
         if access == Access::Write && holds_aibox() {
             return Err("it holds aibox's home or binary, which no command may write".into());
+        }
+        if access == Access::Write
+            && nix::sys::statvfs::statvfs(&path)
+                .is_ok_and(|disk| disk.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY))
+        {
+            return Err("aibox itself sees it read-only".into());
         }
         // Else a command could swap a granted folder for a link to any other.
         let is_movable = |parent: &Path| {

@@ -108,16 +108,25 @@ impl Database {
         lock(&self.open).take();
     }
 
+    /// A file that a full disk or a power cut left half made could never be opened, so it gets its name last.
+    fn create(&self) -> Result<(), StoreError> {
+        let staged = self.path.with_added_extension("new");
+        files::replace(&staged, &[]).map_err(StoreError::at(&staged))?;
+        redb::Builder::new().set_cache_size(CACHE_BYTES).create(&staged)?.close()?;
+        std::fs::rename(&staged, &self.path)
+            .and_then(|()| files::sync_name(&self.path))
+            .map_err(StoreError::at(&self.path))
+    }
+
     fn handle(&self) -> Result<Arc<redb::Database>, StoreError> {
         let mut open = lock(&self.open);
         if let Some(database) = &*open {
             return Ok(database.clone());
         }
-        let is_new = !self.exists();
-        let database = redb::Builder::new().set_cache_size(CACHE_BYTES).create(&self.path)?;
-        if is_new {
-            files::sync_name(&self.path).map_err(StoreError::at(&self.path))?;
+        if !self.exists() {
+            self.create()?;
         }
+        let database = redb::Builder::new().set_cache_size(CACHE_BYTES).open(&self.path)?;
         Ok(open.insert(Arc::new(database)).clone())
     }
 }

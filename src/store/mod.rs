@@ -13,14 +13,24 @@ use std::path::{Path, PathBuf};
 /// A failure to read or write the home.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("cannot use {}: {source}", path.display())]
+    #[error("cannot use {}: {source}{}", path.display(), advice(source))]
     Io { path: PathBuf, source: io::Error },
     #[error("{} was written by a newer aibox; upgrade to open it", .0.display())]
     Newer(PathBuf),
+    #[error("{} belongs to another user; start its daemon, or run this as that user", .0.display())]
+    NotOurs(PathBuf),
     #[error("cannot use the database: {0}")]
     Database(#[from] redb::Error),
     #[error("a stored value is damaged: {0}")]
     Encoding(#[from] postcard::Error),
+}
+
+fn advice(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::ReadOnlyFilesystem => ". Mount it for writing; a card that turns read-only by itself is failing",
+        io::ErrorKind::StorageFull => ". Free some space, in the workspace for example",
+        _ => "",
+    }
 }
 
 impl StoreError {

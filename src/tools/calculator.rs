@@ -33,6 +33,32 @@ impl fend_core::Interrupt for Deadline {
     }
 }
 
+/// Spellings that fend would read otherwise than their writer meant.
+fn misreading(expression: &str) -> Option<&'static str> {
+    let found = |pattern| regex_lite::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(expression));
+    [
+        (r"//", "`//` is ambiguous; write floor(a / b)"),
+        (
+            r"\d,(\d{0,2}(\D|$)|\d{4})|\b0,\d",
+            "a comma only separates thousands; write decimals with a point, and give functions one argument",
+        ),
+        (r"[^%\s(]\s*[-+]\s*[\d.]+\s*%\s*($|[-+)])", "adding a percentage is ambiguous; write 200 * (1 - 15/100)"),
+    ]
+    .into_iter()
+    .find_map(|(pattern, advice)| found(pattern).then_some(advice))
+}
+
+/// fend keeps `%` as a unit, and would answer `80 * 15%` with `1200%`.
+fn without_percentages(expression: &str) -> String {
+    [(r"([\d.,]+)\s*%\s*of\b", "($1/100) *"), (r"([\d.,]+)\s*%(\s*($|[-+*/)]))", "($1/100)$2")].into_iter().fold(
+        expression.to_owned(),
+        |text, (pattern, plain)| {
+            regex_lite::Regex::new(pattern)
+                .map_or(text.clone(), |pattern| pattern.replace_all(&text, plain).into_owned())
+        },
+    )
+}
+
 fn evaluate(expression: &str) -> Result<String, String> {
     // Functions and variables could recurse until the stack overflows, which no process survives.
     if expression.contains([':', '\\', 'λ', '=', ';']) {
@@ -41,6 +67,10 @@ fn evaluate(expression: &str) -> Result<String, String> {
     if expression.len() > LONGEST || expression.matches('(').count() > MOST_BRACKETS {
         return Err(format!("an expression has at most {LONGEST} characters and {MOST_BRACKETS} brackets"));
     }
+    if let Some(advice) = misreading(expression) {
+        return Err(advice.into());
+    }
+    let expression = &without_percentages(expression);
     let deadline = Deadline(Instant::now() + PATIENCE);
     let work = || {
         let result = fend_core::evaluate_with_interrupt(expression, &mut fend_core::Context::new(), &deadline);

@@ -184,12 +184,21 @@ pub struct Reach {
     pub writes: bool,
     /// For a command, which names no paths.
     pub anywhere: bool,
+    /// A move loses nothing, saved or not.
+    pub only_moves: bool,
     pub read: Vec<String>,
     /// The paths that it writes.
     pub paths: Vec<(String, LastLink)>,
 }
 
 impl Reach {
+    fn join(&mut self, other: Self) {
+        self.writes |= other.writes;
+        self.anywhere |= other.anywhere;
+        self.read.extend(other.read);
+        self.paths.extend(other.paths);
+    }
+
     fn reading(path: &str) -> Self {
         Self { read: vec![path.to_owned()], ..Self::default() }
     }

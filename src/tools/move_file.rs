@@ -28,7 +28,7 @@ impl MoveFile {
 
 impl Call for MoveFile {
     fn reach(&self) -> Reach {
-        Reach::writing(&[&self.from, &self.to], LastLink::Keep)
+        Reach { only_moves: true, ..Reach::writing(&[&self.from, &self.to], LastLink::Keep) }
     }
 
     fn action<'a>(&'a self, context: &'a Context) -> Pending<'a, Action> {

@@ -150,8 +150,12 @@ impl Toolset {
     }
 
     pub fn check(self, name: &str, arguments: Map<String, Value>) -> Result<Parsed, ToolError> {
-        let (entry, arguments) = (self.entry(name)?, arguments.into());
-        Ok(Parsed { name: entry.name, call: (entry.parse)(&arguments)?, arguments })
+        let (entry, mut arguments) = (self.entry(name)?, arguments.into());
+        let call = (entry.parse)(&arguments).or_else(|_| {
+            schema::unquote(&mut arguments, &(entry.spec)(entry.name));
+            (entry.parse)(&arguments)
+        })?;
+        Ok(Parsed { name: entry.name, call, arguments })
     }
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Context, Output, Pending, Reach, Tool, ToolError, Toolset, Work, needs};
-use crate::config::Approvals;
+use crate::config::{Approvals, SandboxConfig};
 use crate::gate::{Action, CommandKind};
 use crate::sandbox::{Capture, Launch, Stream, Writes};
 use crate::secret::ExposeSecret;
@@ -20,7 +20,12 @@ const LONGEST_COMMAND: usize = 120 << 10;
 /// Of the start of the output, and again of its end.
 const KEPT: usize = 511 << 10;
 
-/// Run a bash command in the workspace, in a sandbox with no stdin. Only the workspace is kept.
+/// An rlimit makes a call fail and tells nobody why. These are how programs then complain.
+const SHORTAGES: [&str; 6] =
+    ["MemoryError", "annot allocate", "ut of memory", "emory exhausted", "temporarily unavailable", "start new thread"];
+
+/// Run a bash command in the workspace, in a sandbox with no stdin. Only the workspace is kept (`df .` is the real
+/// disk), and it sees only its own processes.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunCommand {
@@ -102,7 +107,13 @@ impl RunCommand {
         let exit = process.run(Some(time_limit(self.timeout)?), context.cancel, live).await;
         let (text, sent) = capture.take();
         context.watcher.output(Stream::Output, &text[sent..]);
-        Ok(Output { ok: exit.succeeded(), exit: Some(exit), ..Output::ok(text) }.remark(exit))
+        let SandboxConfig { memory_mib, processes, .. } = confinement.policy.config;
+        let hint = (!exit.succeeded() && exit.cap.is_none() && SHORTAGES.iter().any(|sign| text.contains(sign)))
+            .then(|| format!("a command may use {memory_mib} MiB of memory and {processes} processes"));
+        let cut = (sent < text.len() && text[sent..].starts_with("\n[… "))
+            .then(|| "the middle of the output was cut: 1 MiB is kept".to_owned());
+        let output = Output { ok: exit.succeeded(), exit: Some(exit), ..Output::ok(text) };
+        Ok(cut.into_iter().chain(hint).fold(output, Output::remark).remark(exit))
     }
 
     async fn background(&self, context: &Context<'_>) -> Result<Output, ToolError> {
@@ -121,7 +132,7 @@ impl RunCommand {
         room.fill(id.clone(), self.command.clone(), process, self.timeout.map(Duration::from_secs_f64));
         Ok(Output::ok(format!(
             "Started with id {id}. It can write only in {folder} ($OUT). \
-             Tool `process` takes id and action: output, wait, write or kill."
+             Other commands cannot reach its ports. Tool `process` takes id and action: output, wait, write or kill."
         )))
     }
 }

@@ -36,6 +36,11 @@ impl Call for WriteFile {
 
     fn action<'a>(&'a self, context: &'a Context) -> Pending<'a, Action> {
         let (new, append) = (self.content.clone(), self.append);
+        if self.path.ends_with('/') {
+            return Box::pin(std::future::ready(Err(super::ToolError::Arguments(
+                "path must name a file; its folders are made with it".into(),
+            ))));
+        }
         Box::pin(context.at(&self.path, LastLink::Follow, move |place| {
             place.check_writable()?;
             let old_size = place.size();

@@ -26,7 +26,7 @@ pub const BACKGROUND: &str = ".background";
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
-    #[error("it is outside the workspace")]
+    #[error("it is outside the workspace (a folder that the owner granted is reached by commands only)")]
     Outside,
     #[error("there is no such file or folder")]
     Missing,
@@ -48,6 +48,8 @@ pub enum FileError {
     ManyMatches { count: usize, lines: String },
     #[error("the destination already exists; delete it first, or choose another name")]
     Exists,
+    #[error("a folder cannot move into itself")]
+    IntoItself,
     #[error("it is the workspace itself")]
     Root,
     #[error("its folders are nested too deeply; use a command")]
@@ -105,6 +107,10 @@ impl Workspace {
     /// Waits for the write lease.
     pub async fn lease(&self) -> Lease<'_> {
         Lease { workspace: self, _held: self.lease.lock().await }
+    }
+
+    pub fn try_lease(&self) -> Option<Lease<'_>> {
+        Some(Lease { workspace: self, _held: self.lease.try_lock().ok()? })
     }
 
     /// Looks at past changes, which takes no lease.

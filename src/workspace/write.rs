@@ -78,6 +78,9 @@ impl Place {
         if to.kind().is_some() {
             return Err(FileError::Exists);
         }
+        if to.path().starts_with(self.path()) {
+            return Err(FileError::IntoItself);
+        }
         to.make_parents()?;
         self.folder.rename(&self.name, &to.folder, &to.name)?;
         Ok(to.folder.sync().and_then(|()| self.folder.sync())?)

@@ -191,3 +191,13 @@ fn a_receipt_contradicts_a_false_claim() {
     has(text(&chat.socket.say("Remind me").receipt()["summary"]), "No tool ran; nothing changed.");
     has(text(&chat.socket.say("Save").receipt()["summary"]), "1 tool call, 1 failed; nothing changed.");
 }
+
+#[test]
+fn an_approval_lapses_if_its_path_leads_elsewhere() {
+    let mut chat = Chat::cautious(vec![write("current/new", "x")]);
+    chat.rig.exec("mkdir a b; ln -s a current").ok();
+    let card = chat.socket.say("Go").card();
+    chat.rig.exec("ln -sfn b current").ok();
+    chat.socket.decide(&card, true).answer();
+    has(chat.result(), "has changed since");
+}

@@ -69,15 +69,25 @@ fn the_calculator_and_the_clock() {
     let mut chat = Chat::with(Provider::script(vec![]), |rig| _ = rig.set(json!({"timezone": "Asia/Tokyo"})));
     for (expression, expected) in [
         ("0.1 + 0.2", "0.3"),
+        ("1,000 * 15%", "150"),
+        ("5 + 10% * 80", "13"),
+        ("17.5% of 80", "14"),
+        ("7 % 4", "3"),
         ("2^70", "1180591620717411303424"),
         ("3 miles to km", "4.828032 km"),
         ("100 °F to °C", "approx. 37.7777777778 °C"),
     ] {
         assert_eq!(chat.call("calculator", json!({"expression": expression})), expected);
     }
-    for expression in ["1/0", "9^9^9^9", "(x: x x)(x: x x)", &"(".repeat(500), &"-".repeat(999), ""] {
+    for expression in
+        ["7//2", "200 - 15%", "3,14 * 2", "1/0", "9^9^9^9", "(x: x x)(x: x x)", &"(".repeat(500), &"-".repeat(999), ""]
+    {
         has(chat.call("calculator", json!({"expression": expression})), "Error: ");
     }
+    assert_eq!(
+        chat.call("run_command", json!({"command": "echo 1", "timeout": "60", "read_only": "true"})),
+        "1\n[exit code 0]"
+    );
     has(chat.call("get_current_time", json!({})), "+09:00 (Asia/Tokyo)");
     has(chat.provider.last().last_user(), "(Asia/Tokyo)");
 }

@@ -36,7 +36,7 @@ fn two_hundred_megabytes_of_output_add_under_four_of_memory() {
     assert!(
         sent.len() <= 1 << 20 && sent.starts_with("FIRST") && sent.ends_with("LAST\n") && sent.contains("bytes cut")
     );
-    assert!(shown.len() <= 24 << 10 && shown.starts_with("FIRST") && shown.ends_with("LAST\n[exit code 0]"));
+    assert!(shown.len() <= 24 << 10 && shown.starts_with("FIRST") && shown.contains("LAST\n[the middle"));
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn a_failed_summary_loses_nothing_and_a_good_one_survives_a_kill() {
     let mut chat = Chat::new(vec![]);
     has(chat.socket.command("/compact"), "nothing to compact");
     ["first words", "second words", "latest words"].iter().for_each(|words| _ = chat.socket.say(words).answer());
-    for failure in [Step::status(400, "no"), Step::text(" ")] {
+    for failure in [Step::status(400, "no"), Step::text(" "), Step::text("The user").cut_by_length()] {
         chat.provider.push(failure);
         has(chat.socket.command("/compact"), "Nothing was compacted");
     }
@@ -120,4 +120,26 @@ fn a_failed_summary_loses_nothing_and_a_good_one_survives_a_kill() {
     chat.socket.say("next").answer();
     let raw = chat.provider.last().raw;
     assert!(raw.contains("A summary.") && raw.contains("latest words") && !raw.contains("first words"));
+}
+
+#[test]
+fn a_small_fallback_answers_after_a_compaction() {
+    let small = Provider::with(|request| if request.raw.len() > 12_000 { overflow() } else { Step::text("Small.") });
+    let steps = (0..6).map(|_| Step::text("Large.")).chain([Step::status(503, "down").header("retry-after", "600")]);
+    let mut chat = Chat::with(Provider::script(steps.collect()), |rig| {
+        rig.set(json!({"models": {"main": {"fallback": ["small"]}, "small": profile(&small.url())}}));
+        rig.set(json!({"models": {"small": {"context_tokens": 4096}}}));
+    });
+    (0..6).for_each(|_| _ = chat.socket.say(&"filler ".repeat(300)).answer());
+    assert_eq!(chat.socket.say("And now?").answer(), "Small.");
+}
+
+#[test]
+fn a_clear_right_after_a_compact_leaves_nothing_waiting() {
+    let mut chat = Chat::new(vec![]);
+    chat.socket.say("hello").answer();
+    ["/compact", "/clear"].iter().for_each(|command| chat.socket.send(json!({"type": "command", "command": command})));
+    chat.socket.until(&["command_result", "error"]);
+    assert_eq!(chat.daemon.stop(), Some(0));
+    assert!(!std::fs::read_to_string(chat.rig.folder.path().join("log")).unwrap().contains("did not end in time"));
 }

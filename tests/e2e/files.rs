@@ -185,6 +185,6 @@ fn a_full_disk_is_named_and_leaves_the_old_file_whole() {
         .arg(&rig.binary)
         .env("AIBOX_HOME", &rig.home)
         .env("TEST_KEY", KEY);
-    assert_eq!(String::from_utf8_lossy(&command.output().unwrap().stdout), "old\ninbox\nnotes\n");
+    assert_eq!(String::from_utf8_lossy(&command.output().unwrap().stdout), "old\nnotes\n");
     assert_eq!(provider.last().results().concat().matches("No space left on device").count(), 2);
 }

@@ -200,6 +200,11 @@ fn a_plan_that_could_not_run_gets_no_card() {
         ),
         (json!({"steps": [step("create_subagent", json!({"task": "x"}))]}), "cannot be part of a plan"),
         (json!({"steps": [command("true")], "hash": "abc"}), "unknown field `hash`"),
+        (
+            json!({"steps": [{"tool": "run_command", "fill": {"command": {"under": "scripts"}}}]}),
+            "`under` bounds a path",
+        ),
+        (json!({"steps": [{"tool": "write_file", "fill": {"content": {}}}]}), "missing field `path`"),
         (json!({"steps": []}), "1 to 100 steps"),
     ] {
         has(chat.call("propose_plan", plan), cause);
@@ -280,4 +285,20 @@ fn an_interrupt_rolls_a_plan_back() {
     chat.socket.interrupt();
     has(chat.socket.rest().error("interrupted"), "It was rolled back");
     assert_eq!(chat.rig.picture(), before);
+}
+
+#[test]
+fn a_plan_of_file_steps_leaves_alone_what_arrives_meanwhile_and_a_sibling_call_gets_a_result() {
+    let mut chat = with_csv();
+    chat.provider.push(Step::calls(vec![("propose_plan", assisted_plan()), ("get_current_time", json!({}))]));
+    let card = chat.socket.say("Go").card();
+    chat.provider.push(Step::stall());
+    chat.socket
+        .send(json!({"type": "decide", "card": card["card"], "fingerprint": card["fingerprint"], "approve": true}));
+    wait_until("the model is asked for its step", || chat.provider.count() == 2);
+    has(chat.result(), "call it again after the plan");
+    chat.rig.write("inbox/photo", "mine");
+    chat.socket.interrupt();
+    has(chat.socket.rest().error("interrupted"), "rolled back, which deleted fixed");
+    assert_eq!(chat.rig.read("inbox/photo").unwrap(), "mine");
 }

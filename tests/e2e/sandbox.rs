@@ -60,6 +60,7 @@ const ORDINARY: &[(&str, &str)] = &[
     ("whoami >/dev/null && grep -c ^root: /etc/passwd && ls /etc", "passwd"),
     ("TZ=Asia/Tokyo date -d @0 +%H", "09"),
     ("echo 天气 | wc -m", "3"),
+    ("exec > >(seq 2000000 | tail -1; sed 's/^/late /'); echo line", "late line"),
     ("cd ~ && [ \"$PWD\" = \"$(pwd -P)\" ] && basename $PWD", "workspace"),
 ];
 
@@ -67,6 +68,7 @@ const ORDINARY: &[(&str, &str)] = &[
 const NEEDING_NAMESPACES: &[(&str, &str)] = &[
     ("echo literal > /tmp/aibox-test-literal && cat /tmp/aibox-test-literal", "literal"),
     ("ls /", "usr"),
+    ("cd /var/tmp && echo var > aibox-test && cat aibox-test", "var"),
     ("python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-1]))'", "[1]"),
     ("python3 -c 'import os; print(os.ttyname(os.openpty()[1]))'", "/dev/pts/"),
     (

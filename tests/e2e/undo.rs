@@ -42,6 +42,9 @@ fn deleting_a_thousand_files_is_undone_and_the_undo_is_too() {
 fn any_kind_of_change_is_undone() {
     let mut rig = Rig::bare();
     fill(&rig, 20);
+    rig.set(json!({"checkpoints": {"file_mib": 1}}));
+    ["app/node_modules/x", "app/main.js"].iter().for_each(|name| rig.write(name, "1"));
+    rig.write("app/video", vec![1; 2 << 20]);
     rig.leave_root();
     let (_daemon, before) = (rig.serve(), rig.picture());
     for change in [
@@ -52,6 +55,7 @@ fn any_kind_of_change_is_undone() {
         "rm -r d4/e4 && chmod 0 d4 && chmod 0 d5/e5/* && chmod 0 .",
         "mkdir -p new/sealed && echo x > new/sealed/f && chmod -R 500 new",
         "f='d1/e1/f 1'; cp -p \"$f\" /tmp/old; echo 123456 > \"$f\"; touch -r /tmp/old \"$f\"",
+        "mv app moved",
         "touch d6/CACHEDIR.TAG && rm -r d6/e6",
         "echo x > $'caf\\xe9' && mkdir -p fresh/__pycache__ && touch fresh/__pycache__/x",
     ] {
@@ -176,4 +180,40 @@ fn a_command_cut_by_a_crash_is_undone() {
     chat.rig.write("later", "by hand");
     chat.socket.command("/undo");
     assert_eq!([chat.rig.read("keep").unwrap(), chat.rig.read("later").unwrap()], ["precious", "by hand"]);
+}
+
+#[test]
+fn sources_beside_a_venv_are_saved_and_a_turn_of_caches_is_passed_over() {
+    let rig = Rig::bare();
+    rig.exec("python3 -m venv --without-pip . && echo kept > main.py").ok();
+    rig.exec("rm main.py").ok();
+    rig.exec("touch lib/installed").ok();
+    rig.run(&["undo"]).ok();
+    assert_eq!(rig.read("main.py").unwrap(), "kept\n");
+}
+
+#[test]
+fn a_full_disk_stops_neither_undo_nor_the_database() {
+    let rig = Rig::bare();
+    let script = "mount -t tmpfs -o size=8m none \"$AIBOX_HOME\" && mkdir \"$AIBOX_HOME/workspace\" && cd \"$AIBOX_HOME/workspace\" && echo old > notes
+        \"$0\" exec 'echo oops > notes; cat /dev/urandom > fill'; \"$0\" undo; cat notes; \"$0\" exec 'rm -f fill'; \"$0\" audit verify";
+    let mut command = std::process::Command::new("unshare");
+    command.args(["--mount", "sh", "-c", script]).arg(&rig.binary).env("AIBOX_HOME", &rig.home);
+    if !is_root() {
+        return skip("a full disk under the home, since the tests do not run as root");
+    }
+    let output = command.output().unwrap();
+    ["\nold\n", "intact"].iter().for_each(|part| has(String::from_utf8_lossy(&output.stdout), part));
+}
+
+#[test]
+fn a_receipt_says_that_granted_folders_are_not_tracked() {
+    let mut chat = Chat::with(Provider::script(vec![shell("true")]), |rig| {
+        let folder = rig.folder.path().join("shared");
+        fs::create_dir(&folder).unwrap();
+        rig.set(json!({"sandbox": {"write": [folder]}, "approvals": "every_write"}));
+    });
+    let card = chat.socket.say("Go").card();
+    has(text(&card["details"]), "but for any change to caches and oversized files, or /");
+    has(text(&chat.socket.decide(&card, true).receipt()["summary"]), "neither tracked nor undoable");
 }

@@ -99,6 +99,7 @@ impl Rig {
         let mut on = |event: Event<'_>| match event {
             Event::Text(delta) => text.push_str(delta),
             Event::Reasoning(delta) => reasoning.push_str(delta),
+            Event::Arguments(_) => {}
             Event::Notice(notice) => notices.push(notice.to_owned()),
         };
         let result = self.ask_with(profile, messages, &mut on).await;

@@ -1,6 +1,7 @@
 //! The page and its WebSocket, on one port.
 
 mod access;
+mod listen;
 mod socket;
 
 use std::net::SocketAddr;
@@ -17,7 +18,6 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::serve::{Listener, ListenerExt};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
@@ -53,13 +53,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
         .route("/style.css", file("text/css; charset=utf-8", include_str!("page/style.css")))
         .layer(middleware::from_fn_with_state(web.clone(), guard))
         .with_state(web);
-    let server = axum::serve(without_delay(listener), routes.into_make_service_with_connect_info::<SocketAddr>());
-    stopping.run_until_cancelled(server.into_future()).await;
-}
-
-/// Small frames must not wait for the one before to be acknowledged.
-fn without_delay(listener: TcpListener) -> axum::serve::TapIo<TcpListener, fn(&mut <TcpListener as Listener>::Io)> {
-    listener.tap_io(|stream| drop(stream.set_nodelay(true)))
+    stopping.run_until_cancelled(listen::serve(listener, routes)).await;
 }
 
 /// Keeps other sites out, whether they come by a script or by pointing their name at this box.

@@ -115,7 +115,12 @@ pub fn enter(spec: &Spec, mut trees: Vec<Tree>) -> Step {
     let links = SYSTEM_FOLDERS.map(|folder| fs::read_link(folder).ok().map(|target| (target, folder)));
     switch_root().needed("switching to a new root")?;
     // From here on, even a path with a planted link in it leads nowhere outside.
-    links.into_iter().flatten().try_for_each(|(target, link)| symlink(target, link)).doing("linking system folders")?;
+    links
+        .into_iter()
+        .flatten()
+        .filter(|(_, link)| !link.starts_with("/var"))
+        .try_for_each(|(target, link)| symlink(target, link))
+        .doing("linking system folders")?;
     furnish(spec.limits.memory_mib).needed("making /dev and /tmp")?;
 
     trees.sort_by(|a, b| a.path.cmp(&b.path));
@@ -144,6 +149,8 @@ fn furnish(memory_mib: u32) -> io::Result<()> {
     mount_new("tmpfs", "/tmp", MsFlags::MS_NOSUID | MsFlags::MS_NODEV, &scratch)?;
     mount_new("tmpfs", "/dev/shm", MsFlags::MS_NOSUID | MsFlags::MS_NODEV, &scratch)?;
     mount_new("devpts", "/dev/pts", MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC, "ptmxmode=666,max=32")?;
+    fs::create_dir_all("/var/tmp")?;
+    mount(Some("/tmp"), "/var/tmp", None::<&str>, MsFlags::MS_BIND, None::<&str>)?;
     [
         ("pts/ptmx", "/dev/ptmx"),
         ("/proc/self/fd", "/dev/fd"),

@@ -109,8 +109,11 @@ fn init(spec: &Spec, daemon: &UnixStream, mut mapped: PipeReader, ids: Ids, tree
     let supervisor = Supervisor::new()?;
     let Some(command) = sys::fork(CloneFlags::empty(), None).doing("starting the command")? else {
         finish_child(daemon, || {
-            // Inside a user namespace this counts the command's processes alone.
-            limit(Resource::RLIMIT_NPROC, spec.limits.processes.into())?;
+            // Inside a user namespace this counts the command's processes alone. Beside a cgroup it would
+            // only refuse first, and unlike the cgroup not tell.
+            if spec.cgroup.is_none() {
+                limit(Resource::RLIMIT_NPROC, spec.limits.processes.into())?;
+            }
             give_up_privileges(spec)?;
             landlock::double_namespaces(spec)?;
             seccomp::allow_only(spec.mode)?;

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal, kill};
@@ -18,6 +19,8 @@ use crate::sandbox::wire::Summary;
 
 /// How often processes are counted where the kernel will not do it.
 const COUNT_EVERY_MS: u8 = 25;
+
+const LAST_WORK: Duration = Duration::from_secs(3);
 
 /// Orphans must come to this process: it is PID 1, or a subreaper.
 pub struct Supervisor {
@@ -64,12 +67,27 @@ impl Supervisor {
                 break;
             }
         }
+        if self.status.is_some() && !terminating && !summary.too_many_processes {
+            self.let_finish(command, broker.as_ref());
+        }
         while self.reap(command) {
             summary.strays = true;
             signal_all(Signal::SIGKILL);
             let _ = poll(&mut [PollFd::new(self.deaths.as_fd(), PollFlags::POLLIN)], COUNT_EVERY_MS);
         }
         Summary { status: self.status.unwrap_or(128 + Signal::SIGKILL as i32), ..summary }
+    }
+
+    /// A shell ends before its process substitutions do. They get a moment, for as long as they are working.
+    fn let_finish(&mut self, command: Pid, broker: Option<&Broker>) {
+        let (began, mut idle_looks) = (Instant::now(), 0);
+        while self.reap(command) && idle_looks < 3 && began.elapsed() < LAST_WORK {
+            idle_looks = if descendants().iter().any(|process| process.is_working) { 0 } else { idle_looks + 1 };
+            let mut sources: Vec<PollFd> =
+                broker.iter().map(|broker| PollFd::new(broker.listener(), PollFlags::POLLIN)).collect();
+            let _ = poll(&mut sources, 4u8);
+            broker.filter(|_| sources[0].revents() == Some(PollFlags::POLLIN)).inspect(|broker| broker.serve());
+        }
     }
 
     /// Sleeps until something happens. Says whether the daemon spoke, and whether a call is held.
@@ -99,36 +117,50 @@ impl Supervisor {
 }
 
 fn signal_all(signal: Signal) {
-    for (pid, _) in descendants() {
+    for process in descendants() {
         // It may have ended by itself.
-        let _ = kill(pid, signal);
+        let _ = kill(process.pid, signal);
     }
 }
 
-/// Every process below this one, with its number of threads.
-fn descendants() -> Vec<(Pid, u32)> {
-    let mut children: HashMap<Pid, Vec<(Pid, u32)>> = HashMap::new();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-        if let Some((parent, threads)) = parent_and_threads(pid) {
-            children.entry(parent).or_default().push((Pid::from_raw(pid), threads));
-        }
-    }
+struct Process {
+    pid: Pid,
+    parent: Pid,
+    threads: u32,
+    is_working: bool,
+}
+
+/// Every process below this one.
+fn descendants() -> Vec<Process> {
+    let mut children: HashMap<Pid, Vec<Process>> = HashMap::new();
+    let pids = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter_map(describe).for_each(|process| children.entry(process.parent).or_default().push(process));
     let mut found = children.remove(&Pid::this()).unwrap_or_default();
     let mut next = 0;
-    while let Some(&(pid, _)) = found.get(next) {
+    while let Some(pid) = found.get(next).map(|process| process.pid) {
         found.extend(children.remove(&pid).unwrap_or_default());
         next += 1;
     }
     found
 }
 
-fn parent_and_threads(pid: i32) -> Option<(Pid, u32)> {
+fn describe(pid: i32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name before the last bracket is the process's own choice, and may be any bytes.
     let fields: Vec<&str> =
         str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace().collect();
-    Some((Pid::from_raw(fields.get(1)?.parse().ok()?), fields.get(17)?.parse().ok()?))
+    let (parent, threads) = (Pid::from_raw(fields.get(1)?.parse().ok()?), fields.get(17)?.parse().ok()?);
+    // The state is that of the first thread only, which may just be waiting for the others.
+    Some(Process {
+        pid: Pid::from_raw(pid),
+        parent,
+        threads,
+        is_working: matches!(fields[0], "R" | "D") || threads > 1,
+    })
 }
 
 /// Counts a command's threads, but only when the system has started enough for it to matter.
@@ -147,7 +179,7 @@ impl Census {
         let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
         let newest: u32 = load.split_whitespace().last().and_then(|pid| pid.parse().ok()).unwrap_or(0);
         if newest.wrapping_sub(self.newest_pid).saturating_add(self.counted) > self.most {
-            self.counted = descendants().iter().map(|(_, threads)| threads).sum();
+            self.counted = descendants().iter().map(|process| process.threads).sum();
             self.newest_pid = newest;
         }
         self.counted > self.most

@@ -82,12 +82,12 @@ impl Check {
             Self::File { path, contains, equals } => {
                 let page =
                     context.at(path, LastLink::Follow, |place| read_page(place.open()?, None, 0, LARGEST_CHECKED));
-                meets(&page.await.map_err(said)?.text, contains, equals)
+                meets(&context.kit.secrets.mask(page.await.map_err(said)?.text), contains, equals)
             }
             Self::Command { command, contains, equals } => {
                 let output = RunCommand::read_only(command, context).await.map_err(said)?;
                 if output.ok {
-                    meets(&output.text, contains, equals)
+                    meets(&context.kit.secrets.mask(output.text), contains, equals)
                 } else {
                     Err(format!("it failed:{}", output.footer.replace('\n', " ")))
                 }

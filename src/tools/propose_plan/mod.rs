@@ -13,6 +13,10 @@ use crate::gate::{Action, PlanStep};
 use crate::workspace::LastLink;
 
 const MOST_STEPS: usize = 100;
+/// Each takes one of the turn's model calls.
+const MOST_ASSISTED: usize = 20;
+/// Nobody reads more, and clients refuse frames of several times this.
+const LONGEST_CARD: usize = 256 << 10;
 const MOST_CHECKS: usize = 20;
 
 /// Ask the user to approve several steps at once. They then run exactly as written; if a step or check fails, all is
@@ -34,14 +38,7 @@ impl Call for ProposePlan {
     /// It holds the lease throughout, whatever its steps are, so that it can be rolled back.
     fn reach(&self) -> Reach {
         let mut whole = Reach { writes: true, ..Reach::default() };
-        for reach in self.steps.iter().map(|step| step.reach(Toolset::Person)) {
-            whole.anywhere |= reach.anywhere;
-            if reach.writes {
-                whole.paths.extend(reach.paths);
-            } else {
-                whole.read.extend(reach.read);
-            }
-        }
+        self.steps.iter().for_each(|step| whole.join(step.reach(Toolset::Person)));
         whole
     }
 
@@ -52,12 +49,19 @@ impl Call for ProposePlan {
                     "a plan has 1 to {MOST_STEPS} steps and at most {MOST_CHECKS} checks"
                 )));
             }
+            if self.steps.iter().filter(|step| step.is_assisted()).count() > MOST_ASSISTED {
+                return Err(ToolError::Arguments(format!("at most {MOST_ASSISTED} steps can have `fill`")));
+            }
             let (mut steps, mut written) = (Vec::new(), Written::default());
             for (step, number) in self.steps.iter().zip(1..) {
                 let shown = preview(step, context, &mut written).await;
                 steps.push(shown.map_err(|error| ToolError::Refused(format!("step {number}: {error}")))?);
             }
-            Ok(Action::Plan { steps, checks: self.checks.iter().map(Check::describe).collect() })
+            let plan = Action::Plan { steps, checks: self.checks.iter().map(Check::describe).collect() };
+            if crate::gate::describe(&plan).len() > LONGEST_CARD {
+                return Err(ToolError::Refused("the plan is too long to show on one card; split it".into()));
+            }
+            Ok(plan)
         })
     }
 
@@ -77,11 +81,13 @@ struct Written {
 async fn preview(step: &Step, context: &Context<'_>, written: &mut Written) -> Result<PlanStep, ToolError> {
     let tool = step.check_tool(context)?;
     let reach = step.reach(context.tools);
-    let mut paths = Vec::new();
+    let (mut paths, mut replaced) = (Vec::new(), None);
     for (path, last_link) in
         reach.paths.iter().cloned().chain(reach.read.iter().map(|path| (path.clone(), LastLink::Follow)))
     {
-        paths.push(context.at(&path, last_link, |place| Ok(place.path().to_owned())).await?);
+        let (path, size) = context.at(&path, last_link, |place| Ok((place.path().to_owned(), place.size()))).await?;
+        paths.push(path);
+        replaced = replaced.or(size.filter(|_| reach.writes && tool != "move_file"));
     }
     let overlaps = |path: &std::path::PathBuf| {
         written.anywhere || written.paths.iter().any(|other| other.starts_with(path) || path.starts_with(other))
@@ -92,7 +98,12 @@ async fn preview(step: &Step, context: &Context<'_>, written: &mut Written) -> R
         written.paths.extend(paths);
     }
     if is_open {
-        return Ok(PlanStep::Open { tool, arguments: step.describe_arguments(), assisted: step.is_assisted() });
+        return Ok(PlanStep::Open {
+            tool,
+            arguments: step.describe_arguments(),
+            assisted: step.is_assisted(),
+            present_size: replaced,
+        });
     }
     Ok(PlanStep::Known(context.tools.check(tool, step.args.clone())?.call.action(context).await?))
 }

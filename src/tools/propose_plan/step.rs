@@ -12,6 +12,9 @@ use crate::workspace::LastLink;
 /// Tools that need the turn loop, and so cannot be steps.
 const NOT_STEPS: [&str; 4] = ["propose_plan", "ask_user", "create_subagent", "save_memory_and_end_conversation"];
 
+/// The arguments that tools resolve as paths in the workspace.
+const PATHS: [&str; 3] = ["path", "from", "to"];
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
@@ -84,6 +87,17 @@ impl Step {
         if let Some(name) = self.fill.keys().find(|name| self.args.contains_key(*name)) {
             return Err(ToolError::Arguments(format!("`{name}` is in both args and fill")));
         }
+        if let Some((name, _)) =
+            self.fill.iter().find(|(name, bounds)| bounds.under.is_some() && !PATHS.contains(&name.as_str()))
+        {
+            return Err(ToolError::Arguments(format!(
+                "`under` bounds a path, and `{name}` is none; give it `choices`"
+            )));
+        }
+        let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        if let Some(name) = required.find(|&name| !self.args.contains_key(name) && !self.fill.contains_key(name)) {
+            return Err(ToolError::Arguments(format!("missing field `{name}`")));
+        }
         if !self.is_assisted() {
             self.frozen(context.tools)?;
         }
@@ -94,18 +108,29 @@ impl Step {
         tools.check(&self.tool, self.args.clone())
     }
 
-    /// For an assisted step, as far as its bounds tell: each is tried with its folder in its place.
+    /// For an assisted step, as far as its bounds tell: it is tried with each choice, or its folder, in place.
     pub(super) fn reach(&self, tools: Toolset) -> Reach {
-        let mut arguments = self.args.clone();
-        arguments.extend(
-            self.fill.iter().map(|(name, bounds)| (name.clone(), bounds.under.clone().unwrap_or_default().into())),
-        );
-        let unknown = Reach { writes: true, anywhere: true, ..Reach::default() };
-        let mut reach = tools.check(&self.tool, arguments).map_or(unknown, |parsed| parsed.call.reach());
-        if reach.paths.iter().any(|(path, _)| path.is_empty()) {
-            (reach.anywhere, reach.paths) = (true, Vec::new());
+        let mut whole = Reach::default();
+        for choice in
+            0..self.fill.values().filter_map(|bounds| Some(bounds.choices.as_ref()?.len())).max().unwrap_or(1).max(1)
+        {
+            let widest = |bounds: &Bounds| {
+                bounds
+                    .choices
+                    .iter()
+                    .flatten()
+                    .take(choice + 1)
+                    .last()
+                    .cloned()
+                    .unwrap_or(bounds.under.clone().unwrap_or_default().into())
+            };
+            let mut arguments = self.args.clone();
+            arguments.extend(self.fill.iter().map(|(name, bounds)| (name.clone(), widest(bounds))));
+            let reach = tools.check(&self.tool, arguments).map(|parsed| parsed.call.reach()).ok();
+            let is_known = |reach: &Reach| reach.paths.iter().all(|(path, _)| !path.is_empty());
+            whole.join(reach.filter(is_known).unwrap_or(Reach { writes: true, anywhere: true, ..Reach::default() }));
         }
-        reach
+        whole
     }
 
     /// Each argument with its value or its bounds.
@@ -127,6 +152,9 @@ impl Step {
                 self.tool
             ));
         }
+        // Spelling out a default adds nothing, and is dropped.
+        let is_default = |value: &Value| *value == false || *value == 0 || value == "";
+        given.retain(|name, value| !is_default(value) || self.args.contains_key(name) || self.fill.contains_key(name));
         for (argument, value) in &given {
             match (self.args.get(argument), self.fill.get(argument)) {
                 (Some(fixed), _) if fixed == value => {}

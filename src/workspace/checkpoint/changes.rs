@@ -1,14 +1,17 @@
 //! What one or more calls did to each path, and a summary of it for people.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::fmt;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
+use super::Origin;
 use super::objects::{Hash, Objects};
 use super::tree::{Node, diff, same};
 use crate::text;
@@ -71,8 +74,12 @@ pub struct Changes {
 }
 
 impl Changes {
+    pub fn count(&self) -> usize {
+        self.added.count + self.modified.count + self.removed.count
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.added.count + self.modified.count + self.removed.count == 0
+        self.count() == 0
     }
 }
 
@@ -114,12 +121,35 @@ impl fmt::Display for Amounts {
     }
 }
 
+/// A path that it names, a folder on the way to one, or what a write that was cut short left beside one.
+fn could_change(origin: &Origin, path: &Path) -> bool {
+    let is_staged = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b".aibox-"));
+    let is_near = |named: &Vec<u8>| {
+        let named = Path::new(OsStr::from_bytes(named));
+        path.starts_with(named) || named.starts_with(path) || is_staged
+    };
+    origin.within.as_ref().is_none_or(|within| within.iter().any(is_near))
+}
+
+/// Whether two unsaved nodes are one thing under two names.
+fn is_renamed(old: &Node, new: &Node) -> bool {
+    match (old, new) {
+        (Node::File { stamp: old, .. }, Node::File { stamp: new, .. }) => {
+            (old.inode, old.size, old.modified) == (new.inode, new.size, new.modified)
+        }
+        _ => old == new,
+    }
+}
+
 impl Trails {
     /// `calls` gives the checkpoints before and after each call, oldest first.
-    pub fn of(objects: &Objects, calls: impl Iterator<Item = (Hash, Hash)>) -> io::Result<Self> {
+    pub fn of<'a>(objects: &Objects, calls: impl Iterator<Item = (&'a Origin, (Hash, Hash))>) -> io::Result<Self> {
         let mut trails: BTreeMap<PathBuf, Vec<Step>> = BTreeMap::new();
-        for (before, after) in calls {
+        for (origin, (before, after)) in calls {
             diff(objects, Path::new(""), Some(before), Some(after), &mut |path, old, new| {
+                if !could_change(origin, path) {
+                    return;
+                }
                 let steps = trails.entry(path.to_owned()).or_default();
                 steps.reserve_exact(1);
                 steps.push(Step { old: old.cloned(), new: new.cloned() });
@@ -146,7 +176,23 @@ impl Trails {
         })
     }
 
+    /// Unsaved files and folders that were only renamed, from the old path to the new. Undo renames them back.
+    pub fn renames(&self) -> Vec<(&Path, &Path)> {
+        let unsaved = |node: &&Node| !node.is_saved();
+        let mut arrived: Vec<_> = self
+            .net()
+            .filter_map(|(path, old, new)| Some((path, new.filter(unsaved).filter(|_| old.is_none())?)))
+            .collect();
+        let left =
+            self.net().filter_map(|(path, old, new)| Some((path, old.filter(unsaved).filter(|_| new.is_none())?)));
+        left.filter_map(|(from, old)| {
+            Some((from, arrived.remove(arrived.iter().position(|(_, new)| is_renamed(old, new))?).0))
+        })
+        .collect()
+    }
+
     pub fn summary(&self) -> Changes {
+        let renamed: HashSet<&Path> = self.renames().into_iter().flat_map(<[&Path; 2]>::from).collect();
         let mut changes = Changes::default();
         for (path, old, new) in self.net() {
             let is_folder = new.or(old).is_some_and(Node::is_folder);
@@ -155,7 +201,7 @@ impl Trails {
                 (_, None) => changes.removed.add(path, is_folder),
                 _ => changes.modified.add(path, is_folder),
             }
-            if old.or(new).is_some_and(|node| !node.is_saved()) {
+            if old.or(new).is_some_and(|node| !node.is_saved()) && !renamed.contains(path) {
                 changes.unsaved.add(path, is_folder);
             }
         }

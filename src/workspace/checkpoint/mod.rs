@@ -31,12 +31,34 @@ use crate::store::{StoreError, files};
 /// The log is rewritten without its dead records when it passes this size.
 const LONGEST_LOG: u64 = 256 << 10;
 
+const BALLAST: u64 = 2 << 20;
+
 #[derive(Debug, thiserror::Error)]
 pub enum CheckpointError {
     #[error("checkpoint failed: {0}")]
     Io(#[from] io::Error),
     #[error("checkpoint failed: {0}")]
     Store(#[from] StoreError),
+}
+
+impl CheckpointError {
+    fn is_full_disk(&self) -> bool {
+        matches!(self, Self::Io(source) | Self::Store(StoreError::Io { source, .. }) if source.kind() == io::ErrorKind::StorageFull)
+    }
+}
+
+/// Reserves space, which costs no writes, when there is plenty.
+fn lay_ballast(path: &Path) {
+    let has_plenty = || {
+        path.parent()
+            .and_then(|folder| nix::sys::statvfs::statvfs(folder).ok())
+            .is_some_and(|disk| disk.blocks_available() * disk.fragment_size() > 2 * BALLAST)
+    };
+    if !path.exists() && has_plenty() {
+        // Without it, undo merely has less to fall back on.
+        let _ = std::fs::File::create(path)
+            .map(|file| nix::fcntl::fallocate(file, nix::fcntl::FallocateFlags::empty(), 0, BALLAST as i64));
+    }
 }
 
 /// Who made a change. Stored in the log, as are the two types after it.
@@ -51,6 +73,8 @@ pub struct Origin {
     pub owner: String,
     pub label: String,
     pub at: i64,
+    /// The only paths that it can have changed, if that is known. Anything else was someone else's doing.
+    pub within: Option<Vec<Vec<u8>>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -165,9 +189,10 @@ impl Store {
     }
 
     fn take_and_end(&mut self) -> Result<(Checkpoint, Changes), CheckpointError> {
-        let now = self.scan().inspect_err(|_| drop(self.objects.abandon()))?;
-        let Some(&(_, before)) = self.state.open.as_ref() else { return Ok((now, Changes::default())) };
-        let changes = Trails::of(&self.objects, [(before, now.tree)].into_iter()).map(|trails| trails.summary());
+        let now = self.scan_or_make_room()?;
+        let Some((origin, before)) = self.state.open.as_ref() else { return Ok((now, Changes::default())) };
+        let changes =
+            Trails::of(&self.objects, [(origin, (*before, now.tree))].into_iter()).map(|trails| trails.summary());
         let changed = !changes.as_ref().is_ok_and(Changes::is_empty);
         self.record(Record::End(changed.then_some(now.tree)))?;
         if changed {
@@ -176,9 +201,21 @@ impl Store {
         Ok((now, changes?))
     }
 
-    fn scan(&mut self) -> Result<Checkpoint, CheckpointError> {
+    /// On a full disk, gives up the ballast and saves no new content, so that undo still works.
+    fn scan_or_make_room(&mut self) -> Result<Checkpoint, CheckpointError> {
+        let ballast = self.log_path.with_file_name("ballast");
+        let room = self.quota().saturating_sub(self.state.head.map_or(0, |head| head.live));
+        match self.scan(room).inspect_err(|_| drop(self.objects.abandon())) {
+            Err(error) if error.is_full_disk() => {
+                files::if_present(std::fs::remove_file(ballast))?;
+                self.scan(0).inspect_err(|_| drop(self.objects.abandon()))
+            }
+            scanned => scanned.inspect(|_| lay_ballast(&ballast)),
+        }
+    }
+
+    fn scan(&mut self, room: u64) -> Result<Checkpoint, CheckpointError> {
         let previous = self.state.head;
-        let room = self.quota().saturating_sub(previous.map_or(0, |head| head.live));
         let largest_file = u64::from(self.limits.file_mib) << 20;
         let mut scan = Scan { objects: &mut self.objects, largest_file, room, live: 0, complete: true };
         let tree = scan.folder(&Folder::root(&self.root)?, previous.map(|head| head.tree), 0)?;
@@ -213,7 +250,8 @@ impl Store {
     pub fn turns(&self) -> Vec<Origin> {
         let mut seen = std::collections::HashSet::new();
         let origins = self.state.changes.iter().rev().map(|change| &change.origin);
-        origins.filter(|origin| seen.insert(&origin.turn)).cloned().collect()
+        let is_finished = |origin: &&Origin| self.state.open.as_ref().is_none_or(|(open, _)| open.turn != origin.turn);
+        origins.filter(is_finished).filter(|origin| seen.insert(&origin.turn)).cloned().collect()
     }
 
     /// Who made the turn or single change called `id`, if it is still kept.
@@ -227,6 +265,9 @@ impl Store {
     }
 
     pub fn changes(&self, id: &str) -> Result<Changes, CheckpointError> {
+        if self.state.open.as_ref().is_some_and(|(origin, _)| origin.turn == id) {
+            return Err(io::Error::other("none could be taken after its last call").into());
+        }
         Ok(self.trails(id)?.summary())
     }
 
@@ -250,6 +291,7 @@ impl Store {
     pub fn digest(&self, checkpoint: Checkpoint, paths: &[PathBuf]) -> Result<String, CheckpointError> {
         let mut digest = Hasher::new();
         for path in paths {
+            digest.add(&path.as_os_str().as_encoded_bytes());
             self.visit(checkpoint, path, |path, node| {
                 let name = path.as_os_str().as_encoded_bytes();
                 match node {
@@ -276,7 +318,7 @@ impl Store {
     }
 
     fn trails(&self, id: &str) -> io::Result<Trails> {
-        Trails::of(&self.objects, self.called(id).filter_map(|change| change.trees))
+        Trails::of(&self.objects, self.called(id).filter_map(|change| Some((&change.origin, change.trees?))))
     }
 
     fn record(&mut self, record: Record) -> Result<(), StoreError> {
@@ -292,7 +334,7 @@ impl Store {
     /// Drops the oldest turns. The log forgets them before their objects go.
     fn prune(&mut self) -> Result<(), CheckpointError> {
         if self.state.head.is_none() {
-            self.scan()?;
+            self.scan_or_make_room()?;
         }
         let is_over = |head: &Head| head.used > self.quota() || self.log.size() > LONGEST_LOG;
         let Some(head) = self.state.head.filter(is_over) else { return Ok(()) };

@@ -72,13 +72,14 @@ impl Objects {
         Ok(objects)
     }
 
-    /// Stages `content`, unless it is stored already.
-    pub fn add(&mut self, mut content: impl Read + Seek) -> io::Result<Hash> {
+    /// Stages `content`, unless it is stored already. New content takes from `room`, and must fit in it.
+    pub fn add(&mut self, mut content: impl Read + Seek, room: &mut u64) -> io::Result<Hash> {
         let hash = copy_and_hash(&mut content, io::sink())?;
         if self.staged.contains(&hash) || self.path(hash).exists() {
             return Ok(hash);
         }
         let size = content.stream_position()?;
+        *room = room.checked_sub(footprint(size)).ok_or(io::ErrorKind::QuotaExceeded)?;
         content.rewind()?;
         let path = self.staging.join(hex::encode(hash));
         // The file may have changed since the first reading, and then it is the copy that counts.
@@ -92,7 +93,9 @@ impl Objects {
     }
 
     pub fn add_tree(&mut self, tree: &[Entry]) -> io::Result<Hash> {
-        self.add(io::Cursor::new(postcard::to_stdvec(&(TREE_FORMAT, tree)).map_err(io::Error::other)?))
+        self.add(io::Cursor::new(postcard::to_stdvec(&(TREE_FORMAT, tree)).map_err(io::Error::other)?), &mut {
+            u64::MAX
+        })
     }
 
     /// Makes everything staged durable, and returns its footprint.

@@ -1,6 +1,6 @@
 //! Puts paths back as they were, except where that would destroy later or unsaved work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::fs::Permissions;
@@ -74,7 +74,8 @@ struct Job<'a> {
 /// Reverses `trails` in the workspace at `root`, whose present state is the checkpoint `now`.
 pub fn restore(root: &Path, objects: &Objects, trails: &Trails, now: Hash) -> io::Result<Leftovers> {
     let mut restore = Restore { root, objects, modes: BTreeMap::new(), left: Leftovers::default() };
-    let jobs = restore.choose(trails, now)?;
+    let renamed = restore.rename_back(trails, now)?;
+    let jobs = restore.choose(trails, now, &renamed)?;
     // Children go before their folders, and folders come before their children.
     let cleared: Vec<&Job> =
         jobs.iter().rev().filter(|job| job.current.is_none() || restore.attempt(job, Restore::clear)).collect();
@@ -95,12 +96,27 @@ struct Restore<'a> {
 }
 
 impl Restore<'_> {
-    fn choose<'t>(&mut self, trails: &'t Trails, now: Hash) -> io::Result<Vec<Job<'t>>> {
+    /// Returns both paths of each that was renamed.
+    fn rename_back<'t>(&mut self, trails: &'t Trails, now: Hash) -> io::Result<HashSet<&'t Path>> {
+        let (mut lookup, mut renamed) = (Lookup::new(self.objects, now), HashSet::new());
+        for (old, new) in trails.renames() {
+            if lookup.get(old)?.is_none() && lookup.get(new)?.is_some_and(|node| !node.is_saved()) {
+                let name = |path: &'t Path| path.file_name().unwrap_or_default();
+                match self.parent_of(new).and_then(|from| from.rename(name(new), &self.parent_of(old)?, name(old))) {
+                    Ok(()) => renamed.extend([old, new]),
+                    Err(error) => self.fail(old, &error),
+                }
+            }
+        }
+        Ok(renamed)
+    }
+
+    fn choose<'t>(&mut self, trails: &'t Trails, now: Hash, renamed: &HashSet<&Path>) -> io::Result<Vec<Job<'t>>> {
         // A new cache may be deleted, unless something unsaved could have been moved into it.
         let lost_unsaved = trails.net().any(|(_, old, _)| old.is_some_and(|node| !node.is_saved()));
         let mut lookup = Lookup::new(self.objects, now);
         let mut jobs = Vec::new();
-        for (path, steps) in &trails.0 {
+        for (path, steps) in trails.0.iter().filter(|(path, _)| !renamed.contains(path.as_path())) {
             let current = lookup.get(path)?;
             let (wanted, blocked) = rewind(current.as_ref(), steps);
             let is_folder = current.as_ref().or(wanted).is_some_and(Node::is_folder);

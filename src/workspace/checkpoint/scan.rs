@@ -17,14 +17,16 @@ use crate::workspace::{BACKGROUND, Kind};
 
 const CACHE_NAMES: [&str; 3] = ["node_modules", "__pycache__", ".cache"];
 
-/// A folder that holds one of these is a cache, or a Python venv.
-const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// The parts of a Python venv. Its own folder may be a project's, with sources beside them.
+const VENV_PARTS: [&str; 5] = ["bin", "include", "lib", "lib64", "share"];
 
 /// Whether the folder `name` holds only what can be built again.
 pub fn is_cache(parent: &Folder, name: &OsStr) -> bool {
-    let is_marked =
-        |folder: Folder| CACHE_MARKS.iter().any(|mark| folder.about(mark.as_ref()).is_ok_and(|found| found.is_some()));
-    CACHE_NAMES.iter().any(|cache| name == *cache) || parent.enter(name).is_ok_and(is_marked)
+    let holds = |folder: &Folder, mark: &str| folder.about(mark.as_ref()).is_ok_and(|found| found.is_some());
+    let is_tagged = |folder: Folder| holds(&folder, "CACHEDIR.TAG") && !holds(&folder, "pyvenv.cfg");
+    CACHE_NAMES.iter().any(|cache| name == *cache)
+        || VENV_PARTS.iter().any(|part| name == *part) && holds(parent, "pyvenv.cfg")
+        || parent.enter(name).is_ok_and(is_tagged)
 }
 
 pub struct Scan<'a> {
@@ -89,11 +91,11 @@ impl Scan<'_> {
         let content = match before {
             Some(Node::File { stamp: known, content: Some(content), .. }) if *known == stamp => Some(*content),
             _ if stamp.size > self.largest_file => None,
-            _ if cost > self.room => {
+            Some(Node::File { stamp: known, .. }) if *known == stamp && cost > self.room => {
                 self.complete = false;
                 None
             }
-            _ => self.save(folder, name, about, &mut stamp)?.inspect(|_| self.room -= cost),
+            _ => self.save(folder, name, about, &mut stamp)?,
         };
         self.live += content.map_or(0, |_| cost);
         Ok(Node::File { mode, stamp, content })
@@ -102,7 +104,7 @@ impl Scan<'_> {
     fn save(&mut self, folder: &Folder, name: &OsStr, about: &FileStat, stamp: &mut Stamp) -> io::Result<Option<Hash>> {
         let saved = with_access(folder, name, about, 0o400, || folder.open(name, OFlag::O_RDONLY)).and_then(|file| {
             *stamp = settled(Stamp::of(&nix::sys::stat::fstat(&file)?))?;
-            self.objects.add(file)
+            self.objects.add(file, &mut self.room)
         });
         match saved.as_ref().map_err(io::Error::kind) {
             Err(io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound) => Ok(None),

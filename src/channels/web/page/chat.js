@@ -8,6 +8,7 @@ import * as view from "./view.js";
  * @property {string} conversation
  * @property {string} content
  * @property {string} id
+ * @property {string} code
  * @property {string} text
  * @property {string} call
  * @property {string} outcome
@@ -29,6 +30,7 @@ const input = /** @type {HTMLTextAreaElement} */ (byId("text"));
 const unacknowledged = new Map();
 /** @type {WebSocket} */
 let socket;
+let lastCommand = "";
 
 /** @param {object} frame */
 function send(frame) {
@@ -60,12 +62,9 @@ function showReceipt({ receipt }) {
   if (receipt.undo) line.append(view.button("Undo", () => send({ type: "command", command: `/undo ${receipt.undo}` })));
 }
 
-/** A refused message goes back into the box that it was typed in. */
-function takeBackOldest() {
-  const [oldest] = unacknowledged;
-  if (!oldest) return;
-  unacknowledged.delete(oldest[0]);
-  input.value = [oldest[1], input.value].filter(Boolean).join("\n");
+/** Refused text goes back into the box that it was typed in. @param {string | undefined} text */
+function takeBack(text) {
+  if (text) input.value = [text, input.value].filter(Boolean).join("\n");
 }
 
 /** @type {Record<string, (frame: Frame) => void>} */
@@ -113,7 +112,8 @@ const handlers = {
   },
   error(frame) {
     if (frame.receipt) endReply();
-    else takeBackOldest();
+    takeBack(frame.code === "unknown_command" ? lastCommand : unacknowledged.get(frame.id));
+    unacknowledged.delete(frame.id);
     view.add("error", frame.content);
     showReceipt(frame);
   },
@@ -142,8 +142,13 @@ function connect(delay) {
 function submit() {
   const content = input.value.trim();
   if (!content) return;
+  const isCommand = /^\/\w+(\s|$)/.test(content);
+  if (isCommand && socket.readyState !== WebSocket.OPEN) return;
   input.value = "";
-  if (/^\/\w+(\s|$)/.test(content)) return send({ type: "command", command: content });
+  if (isCommand) {
+    lastCommand = content;
+    return send({ type: "command", command: content });
+  }
   const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
   unacknowledged.set(id, content);
   send({ type: "message", id, content });

@@ -1,0 +1,59 @@
+//! Accepts connections, and sees that those which say nothing do not pile up.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use axum::extract::ConnectInfo;
+use axum::{Extension, Router};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use nix::sys::socket::{setsockopt, sockopt};
+use tokio::net::{TcpListener, TcpStream};
+
+/// Of connections that are not WebSockets: in all, and from one address.
+const MOST_CONNECTIONS: usize = 512;
+const MOST_FROM_ONE: usize = 300;
+
+const HEADER_PATIENCE: Duration = Duration::from_secs(15);
+const LARGEST_HEADER: usize = 16 << 10;
+
+/// The kernel then notices a phone that has vanished, without waking us to ask.
+const KEEPALIVE_SECONDS: u32 = 120;
+
+pub async fn serve(listener: TcpListener, routes: Router) {
+    let (mut connections, mut counts) = (FuturesUnordered::new(), HashMap::<IpAddr, usize>::new());
+    loop {
+        tokio::select! {
+            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
+                Ok((stream, peer)) if counts.get(&peer.ip()).is_none_or(|&count| count < MOST_FROM_ONE) => {
+                    *counts.entry(peer.ip()).or_default() += 1;
+                    connections.push(attend(stream, peer, routes.clone()));
+                }
+                Ok(_) => {}
+                // Out of descriptors, most likely. Trying again at once would only spin.
+                Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
+            },
+            Some(address) = connections.next() => {
+                counts.entry(address).and_modify(|count| *count -= 1);
+                counts.retain(|_, count| *count > 0);
+            }
+        }
+    }
+}
+
+/// Ends when the connection does, or becomes a WebSocket.
+async fn attend(stream: TcpStream, peer: SocketAddr, routes: Router) -> IpAddr {
+    // A connection works without these, and if it has closed already hyper will find that out.
+    let _ = stream.set_nodelay(true);
+    let _ = setsockopt(&stream, sockopt::KeepAlive, &true)
+        .and_then(|()| setsockopt(&stream, sockopt::TcpKeepIdle, &KEEPALIVE_SECONDS));
+    let service = TowerToHyperService::new(routes.layer(Extension(ConnectInfo(peer))));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE).max_buf_size(LARGEST_HEADER);
+    let _ = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+    peer.ip()
+}
