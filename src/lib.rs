@@ -1,5 +1,8 @@
 //! aibox, a personal AI agent for a Raspberry Pi. `docs/architecture.md` is the map.
 
+// The turn loop's futures nest more deeply than the compiler follows by default.
+#![recursion_limit = "256"]
+
 pub mod agent;
 pub mod app;
 pub mod channels;

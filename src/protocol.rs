@@ -9,15 +9,31 @@ pub const LARGEST_FRAME: usize = 1 << 20;
 /// The id of the person who owns the box.
 pub const OWNER: &str = "owner";
 
-#[derive(Debug, Serialize, Deserialize)]
+/// It has no `Debug`, because it may hold a password.
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Frame {
-    Message { content: String, id: Option<Value> },
-    Command { command: String },
+    Message {
+        content: String,
+        id: Option<Value>,
+    },
+    Command {
+        command: String,
+    },
     Interrupt,
     Ping,
-    Decide { card: String, fingerprint: String, approve: bool, always: Option<bool> },
-    Answer { card: String, text: String },
+    Decide {
+        card: String,
+        fingerprint: String,
+        approve: bool,
+        always: Option<bool>,
+        /// A password that the card asked for. It is never stored.
+        secret: Option<String>,
+    },
+    Answer {
+        card: String,
+        text: String,
+    },
 }
 
 /// Simple clients print the `content` of any frame that they do not know, so new kinds have none.
@@ -150,6 +166,8 @@ pub struct Card {
     pub choices: Option<Vec<String>>,
     /// What approving with `always` would allow.
     pub always: Option<String>,
+    /// The label of a field for `secret`, if the card has one.
+    pub secret: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]

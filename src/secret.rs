@@ -115,6 +115,24 @@ fn assignment(line: &str) -> Option<(String, Secret)> {
     (!name.starts_with('#')).then(|| (name.trim().to_owned(), value.into()))
 }
 
+/// `text` with the password masked in any SOCKS URL, and the last such password.
+pub fn without_proxy_password(text: String) -> (String, Option<Secret>) {
+    let has_url = text.contains("://") && text.contains('@');
+    let Some(pattern) =
+        has_url.then(|| regex_lite::Regex::new(r#"(?i)(socks5?h?://[^\s:/@"]*:)([^\s"]+)@"#).ok()).flatten()
+    else {
+        return (text, None);
+    };
+    let typed = pattern.captures_iter(&text).map(|found| found[2].to_owned()).filter(|typed| typed != MASK).last();
+    let decoded = |typed: String| {
+        url::form_urlencoded::parse(typed.replace('+', "%2B").replace('&', "%26").replace('=', "%3D").as_bytes())
+            .map(|(text, _)| text)
+            .collect::<String>()
+            .into()
+    };
+    (pattern.replace_all(&text, format!("${{1}}{MASK}@")).into_owned(), typed.map(decoded))
+}
+
 /// Compares in constant time. Digests are compared, so that the length stays hidden too.
 pub fn matches(secret: &Secret, offered: &str) -> bool {
     let hash = |text: &str| digest::digest(&digest::SHA256, text.as_bytes());

@@ -63,7 +63,7 @@ impl Run {
         let partial = self.conversation.inner().partial.clone();
         if !matches!(outcome, Ok(Ok(_))) && !partial.trim().is_empty() {
             // The person has read it, so it is part of the conversation.
-            let reply = Reply { text: partial + " […]", ..Reply::default() };
+            let reply = Reply { text: self.agent.scrub(partial) + " […]", ..Reply::default() };
             let speaker = if let Ok(Err(error)) = &outcome {
                 self.agent.models.profile(&self.config, Some(&error.profile)).ok()
             } else {
@@ -95,6 +95,9 @@ impl Run {
                 llm::Event::Text(delta) => (Kind::Text, delta),
                 llm::Event::Reasoning(delta) => (Kind::Reasoning, delta),
                 llm::Event::Arguments(delta) => return streamed += estimate_tokens(delta),
+                llm::Event::Notice(notice) if self.config.edition == crate::config::Edition::Open => {
+                    return tracing::warn!("{notice}");
+                }
                 llm::Event::Notice(notice) => return self.conversation.emit(Event::info(notice)),
             };
             streamed += estimate_tokens(delta);

@@ -67,10 +67,15 @@ impl Run {
         parsed: &Parsed,
         context: &Context<'_>,
     ) -> Result<Cleared<'a>, Denied> {
-        let approved = self.settled_card(call)?.filter(|asked| asked.outcome == Some(Outcome::Approved));
+        let approved = self.settled_card(call)?.filter(|asked| {
+            asked.outcome == Some(Outcome::Approved) && !asked.scope.as_ref().is_some_and(Scope::is_connection)
+        });
         let cleared = self.assess(parsed, context).await?;
         let effect = &cleared.effect;
-        if self.caller.confinement.read_only && effect.risk() > Risk::Low {
+        if self.caller.confinement.read_only
+            && effect.risk() > Risk::Low
+            && !matches!(effect.action, Action::Command { .. })
+        {
             return Err(refuse("this job is read-only"));
         }
         if let Some(asked) = approved {

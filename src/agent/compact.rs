@@ -7,7 +7,7 @@ use super::state::State;
 use crate::llm::{ErrorKind, Message, Profile, Stop, ToolSpec, estimate_tokens};
 use crate::protocol::Event;
 use crate::text;
-use crate::tools::Toolset;
+use crate::tools::Role;
 
 const INSTRUCTION: &str = "You keep notes on a conversation between a user and an assistant. Given the notes so far and \
     the next part, write the new notes: what the user wants and prefers, names, numbers, files, decisions, what was done \
@@ -150,7 +150,7 @@ impl Run {
         self.conversation.emit(Event::info("Compacting the conversation, to keep it within the model's context."));
         let summary = format!("{HEADING}{}", self.summarise(profile, &text).await?);
         let mut change = Change::of([Record::Compacted { summary, kept }]).synced(true);
-        if self.caller.tools != Toolset::Subagent {
+        if self.caller.tools.role != Role::Subagent {
             change.records.push(Record::Prefix(self.fresh_prefix(profile).await?));
         }
         self.conversation.commit(change).await?;

@@ -12,7 +12,7 @@ use super::shelf::{self, Shelf, Shelves};
 use super::state::State;
 use crate::gate::Scope;
 use crate::lock;
-use crate::protocol::{Event, OWNER};
+use crate::protocol::{Card, Event, OWNER};
 use crate::secret::random_hex;
 use crate::store::journal::Journal;
 use crate::store::{StoreError, files, off_thread};
@@ -31,6 +31,7 @@ pub struct Conversation {
     inner: Mutex<Inner>,
     /// Fires when the runner leaves.
     pub(super) rested: Notify,
+    changed: Notify,
 }
 
 struct Disk {
@@ -48,6 +49,8 @@ pub(super) struct Inner {
     pub compaction: Option<oneshot::Sender<String>>,
     /// How many sessions and operations keep it loaded.
     pub holders: usize,
+    /// The card that the running call has stopped for.
+    pub wanted: Option<(Card, Scope)>,
     pub cleared: bool,
     /// Whether its clients move to a new conversation once it is idle.
     pub afresh: bool,
@@ -124,6 +127,7 @@ impl Conversation {
             compaction: None,
             holders: 0,
             cleared: false,
+            wanted: None,
             afresh: false,
             partial: String::new(),
             unsettled: BTreeSet::new(),
@@ -131,7 +135,7 @@ impl Conversation {
             lost_records: 0,
             followers: Vec::new(),
         };
-        Self { id, disk: disk.map(Mutex::new), inner: Mutex::new(inner), rested: Notify::new() }
+        Self { id, disk: disk.map(Mutex::new), inner: Mutex::new(inner), rested: Notify::new(), changed: Notify::new() }
     }
 
     /// With no `shelves` it lives in memory only.
@@ -173,6 +177,16 @@ impl Conversation {
 
     pub fn profile(&self) -> Option<String> {
         self.read(|state| state.profile.clone())
+    }
+
+    pub(super) async fn wait_for<T>(&self, look: impl Fn(&State) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(found) = self.read(&look) {
+                return found;
+            }
+            changed.await;
+        }
     }
 
     /// Returns when it has no runner.
@@ -228,6 +242,7 @@ impl Conversation {
             }
             inner.state.apply(record);
         }
+        self.changed.notify_waiters();
         change.events.into_iter().for_each(|event| inner.deliver(Delivery::Event(Arc::new(event))));
     }
 

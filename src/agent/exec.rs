@@ -15,7 +15,7 @@ use crate::clock;
 use crate::gate::audit::Kind;
 use crate::gate::{Grant, Holder};
 use crate::protocol::Event;
-use crate::tools::{Output, ToolError, Toolset, needs};
+use crate::tools::{Output, ToolError, needs};
 
 /// Who typed a call, and where.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ impl Run {
 
     async fn typed(&self, tool: &str, arguments: Value) -> Output {
         let work = async {
-            self.perform("typed", &Toolset::Person.parse(tool, &arguments.to_string())?, None, usize::MAX).await
+            self.perform("typed", &self.caller.tools.parse(tool, &arguments.to_string())?, None, usize::MAX).await
         };
         work.await.unwrap_or_else(|denied| match denied {
             Denied::Tool(error) => Output::failed(error),

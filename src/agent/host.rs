@@ -1,7 +1,10 @@
 //! What a tool may ask of the run that calls it.
 
+use super::doorman::Doorman;
 use super::run::Run;
-use crate::tools::{Host, Pending, Said, ToolError};
+use crate::gate::Scope;
+use crate::net::Egress;
+use crate::tools::{Door, Host, Pending, Said, SetProxy, ToolError, Visit};
 
 impl Host for Run {
     fn is_marked(&self) -> bool {
@@ -21,8 +24,27 @@ impl Host for Run {
     }
 
     fn is_own_secret(&self, name: &str) -> bool {
-        name.starts_with("AIBOX_")
+        let is_proxys =
+            self.config.proxy.socks5.as_ref().is_some_and(|socks| socks.password_env.as_deref() == Some(name));
+        is_proxys
+            || name.starts_with("AIBOX_")
             || self.agent.models.profiles(&self.config).iter().any(|profile| profile.key_env.as_deref() == Some(name))
+    }
+
+    fn egress(&self) -> Egress {
+        self.agent.egress(&self.config)
+    }
+
+    fn door<'a>(&'a self, visit: Visit<'a>) -> Box<dyn Door + 'a> {
+        Box::new(Doorman::new(self, visit))
+    }
+
+    fn permits(&self) -> Pending<'_, Vec<Scope>> {
+        Box::pin(async { Ok(Run::permits(self).await?) })
+    }
+
+    fn choose_proxy<'a>(&'a self, wanted: &'a SetProxy) -> Pending<'a, ()> {
+        Box::pin(async move { Ok(self.agent.choose_proxy(wanted).await?) })
     }
 
     fn start_afresh(&self) {

@@ -14,7 +14,7 @@ use crate::gate::Holder;
 use crate::gate::audit::{Actor, Kind};
 use crate::llm::ModelError;
 use crate::protocol::{Event, Outcome};
-use crate::secret::random_hex;
+use crate::secret::{Secret, random_hex};
 use crate::store::StoreError;
 
 const MOST_QUEUED: usize = 32;
@@ -61,7 +61,7 @@ impl InputError {
 }
 
 pub enum Decision {
-    Verdict { fingerprint: String, approve: bool, always: bool },
+    Verdict { fingerprint: String, approve: bool, always: bool, secret: Option<Secret> },
     Answer(String),
 }
 
@@ -100,7 +100,7 @@ impl Agent {
         text: String,
     ) -> Result<bool, InputError> {
         let id = id.unwrap_or_else(|| random_hex::<6>().into());
-        let message = Queued { id: id.to_string(), text: self.kit.secrets.mask(text), at: clock::now().as_second() };
+        let message = Queued { id: id.to_string(), text: self.scrub(text), at: clock::now().as_second() };
         let queue = move |inner: &Inner| match &inner.state {
             _ if message.text.trim().is_empty() => Err(InputError::Empty),
             _ if message.id.len() > LONGEST_ID + 2 => Err(InputError::LongId),
@@ -155,11 +155,16 @@ impl Agent {
         decision: Decision,
     ) -> Result<Outcome, InputError> {
         let always = matches!(decision, Decision::Verdict { always: true, .. });
+        let secret = if let Decision::Verdict { secret, .. } = &decision { secret.clone() } else { None };
         let decision = match decision {
-            Decision::Answer(answer) => Decision::Answer(self.kit.secrets.mask(answer)),
+            Decision::Answer(answer) => Decision::Answer(self.scrub(answer)),
             verdict => verdict,
         };
         let (asked, outcome) = conversation.commit_if(move |inner| judge(inner, &card, decision)).await?;
+        secret
+            .into_iter()
+            .filter(|_| outcome == Outcome::Approved && asked.card.secret.is_some())
+            .for_each(|secret| self.offer_proxy_password(secret));
         let text = format!(
             "{outcome:?}: {} (card {}, fingerprint {})",
             asked.card.summary, asked.card.card, asked.card.fingerprint

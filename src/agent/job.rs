@@ -15,7 +15,7 @@ use crate::gate::needs::{COMMAND, FOLDER, SCRIPT, SECRET, WRITE};
 use crate::gate::{Holder, Scope};
 use crate::schedule::{Claim, Ending, Failure, Memo, Outcome, Report};
 use crate::text;
-use crate::tools::{Toolset, needs};
+use crate::tools::{Role, needs, web};
 
 const JOB_SECONDS: u32 = 600;
 const CHECK_SECONDS: u32 = 30;
@@ -72,7 +72,7 @@ impl Run {
         let mut run = Self::for_person(agent, &Conversation::new(&memo.spec.owner, None, agent.stopping.child_token()));
         let caller = &mut run.caller;
         (caller.holder, caller.tools, caller.unapproved) =
-            (Holder::Job(memo.spec.id.clone()), Toolset::Job, Unapproved::Fails);
+            (Holder::Job(memo.spec.id.clone()), caller.tools.of(Role::Job), Unapproved::Fails);
         caller.confinement.read_only = memo.spec.work.read_only;
         let granted = agent
             .kit
@@ -89,6 +89,12 @@ impl Run {
                 _ => {}
             }
         }
+        // A URL in the prompt was fixed before the job read anything, so its commands may go there too.
+        let named = crate::gate::links::typed(memo.spec.work.prompt.as_deref().unwrap_or_default())
+            .filter(|url| memo.spec.work.prompt.iter().any(|prompt| prompt.contains(&url[..url::Position::AfterHost])));
+        run.conversation.inner().state.permits = named
+            .filter_map(|url| Some(Scope::of(crate::gate::needs::HOST, crate::net::Target::of(&url).ok()?.to_string())))
+            .collect();
         let is_granted =
             |need: &Scope| granted.iter().any(|scope| scope.tool == need.tool && scope.pinned == need.pinned);
         let missing: Vec<Scope> = memo
@@ -152,6 +158,12 @@ impl Run {
         let (cause, pacer) = (self.new_cause(), Pacer::new(self, ""));
         let context = self.context(&cause, &pacer, usize::MAX);
         let said = |error: &dyn std::fmt::Display| Failure::from(error.to_string().as_str());
+        if let Some((url, selector)) = web::watched_page(command) {
+            let seen = web::watch(url, selector, &context)
+                .await
+                .map_err(|error| self.agent.kit.secrets.mask(error.to_string()));
+            return self.unless_lacking(memo, seen);
+        }
         let granted = self.agent.kit.grants.held_by(&self.caller.holder).await.map_err(|error| said(&error))?;
         let is_direct = granted.iter().any(|scope| scope.tool == COMMAND && scope.pinned.as_deref() == Some(command));
         if !granted.is_empty() {
@@ -163,8 +175,8 @@ impl Run {
                 return Err(lacking(memo, &[line]));
             }
         }
-        let arguments = json!({ "command": command, "read_only": true, "timeout": memo.spec.work.timeout.unwrap_or(CHECK_SECONDS) });
-        let parsed = Toolset::Job.parse("run_command", &arguments.to_string()).map_err(|error| said(&error))?;
+        let arguments = json!({ "command": command, "read_only": true, "direct_network": is_direct, "timeout": memo.spec.work.timeout.unwrap_or(CHECK_SECONDS) });
+        let parsed = self.caller.tools.parse("run_command", &arguments.to_string()).map_err(|error| said(&error))?;
         let crate::tools::Work::Run(work) = parsed.call.work(&context) else {
             return Err("it is not a command".into());
         };

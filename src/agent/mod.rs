@@ -11,6 +11,7 @@ mod clearance;
 mod compact;
 mod conversation;
 mod conversations;
+mod doorman;
 mod exec;
 mod host;
 mod inputs;
@@ -18,6 +19,7 @@ mod job;
 mod notes;
 mod pace;
 mod plan;
+mod proxy;
 mod receipt;
 mod record;
 mod run;
@@ -70,6 +72,9 @@ pub struct Agent {
     loaded: tokio::sync::Mutex<HashMap<String, Arc<Conversation>>>,
     /// The last burst warning, until a client has been sent it.
     pub unheard_warning: Mutex<Option<String>>,
+    /// Where the page is served, once it is.
+    pub address: std::sync::OnceLock<std::net::SocketAddr>,
+    proxy: Mutex<proxy::Proxy>,
     ledger: Ledger,
     /// Keeps a search from indexing a conversation that is being deleted.
     index_lock: tokio::sync::Mutex<()>,
@@ -85,6 +90,8 @@ impl Agent {
         Self {
             models: Models::new(kit.secrets.clone()),
             index_lock: Default::default(),
+            address: Default::default(),
+            proxy: Mutex::default(),
             unheard_warning: Mutex::default(),
             deliveries: Mutex::default(),
             audit: Audit::new(home.path("audit"), home.path("audit.key"), kit.database.clone(), kit.secrets.clone()),

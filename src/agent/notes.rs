@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Agent;
 use super::run::Run;
 use crate::schedule::Notification;
-use crate::tools::{Toolset, memory_line};
+use crate::tools::{Role, memory_line};
 use crate::{clock, lock, text};
 
 const RECALL_BYTES: usize = 1500;
@@ -46,7 +46,7 @@ impl Run {
                 text::clip(&notification.content, room / 8)
             ));
         }
-        if self.caller.tools != Toolset::Subagent {
+        if self.caller.tools.role != Role::Subagent {
             lines.extend(self.recall(message, RECALL_BYTES.min(room / 4)).await);
         }
         (self.agent.kit.secrets.mask(lines.iter().map(|line| format!("[{line}]\n")).collect::<String>()), is_outside)
@@ -55,7 +55,7 @@ impl Run {
     fn take_deliveries(&self) -> Vec<Notification> {
         let mut deliveries = lock(&self.agent.deliveries);
         let is_for_us = |(_, notification): &(Instant, Notification)| {
-            self.caller.tools == Toolset::Person && notification.owner == self.caller.owner
+            self.caller.tools.role == Role::Person && notification.owner == self.caller.owner
         };
         let (ours, others): (Deliveries, Deliveries) = deliveries.drain(..).partition(is_for_us);
         *deliveries = others;

@@ -84,6 +84,7 @@ impl Run {
             }
             Err(Stopped::Halt(halt)) => format!("The plan stopped: {halt} {}", progress.roll_back().await),
         };
+        self.note_outside(change).await;
         let report = self.agent.kit.secrets.mask(report);
         let output = || Output { ok: outcome.is_ok(), ..Output::ok(&progress.untold) }.remark(&report);
         let mut ending = Change::of([Record::PlanEnded]).synced(true);

@@ -69,6 +69,8 @@ pub enum Record {
     Profile(Option<String>),
     /// Outside content has been read. Nothing takes this back.
     Marked,
+    /// The keys of links that the `web` tool found.
+    Links(Vec<u128>),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use crate::llm::{ModelError, Profile, Stop, ToolCall, estimate_tokens};
 use crate::lock;
 use crate::secret::random_hex;
 use crate::store::{StoreError, off_thread};
-use crate::tools::{Confinement, CreateSubagent, Output, Toolset};
+use crate::tools::{Confinement, CreateSubagent, Output, Role, Toolset};
 
 const MOST_REPLIES: usize = 50;
 const MOST_REPEATS: usize = 5;
@@ -108,7 +108,7 @@ impl Run {
         let confinement =
             Confinement { policy: agent.policy(&config), read_only: false, split_errors: false, secrets: Vec::new() };
         let undone_in = if conversation.has_journal() { conversation.id.clone() } else { String::new() };
-        let holder = Holder::Person(owner.clone());
+        let (holder, edition) = (Holder::Person(owner.clone()), config.edition);
         let inner = conversation.inner();
         Self {
             agent: agent.clone(),
@@ -118,7 +118,7 @@ impl Run {
             caller: Caller {
                 owner,
                 holder,
-                tools: Toolset::Person,
+                tools: Toolset { role: Role::Person, edition },
                 unapproved: Unapproved::Asks,
                 confinement,
                 undone_in,
@@ -136,7 +136,11 @@ impl Run {
             conversation: Conversation::new(&self.caller.owner, None, self.cancel.clone()),
             root: self.root.clone(),
             config: self.config.clone(),
-            caller: Caller { tools: Toolset::Subagent, unapproved: Unapproved::Fails, ..self.caller.clone() },
+            caller: Caller {
+                tools: self.caller.tools.of(Role::Subagent),
+                unapproved: Unapproved::Fails,
+                ..self.caller.clone()
+            },
             turn: self.turn.clone(),
             cancel: self.cancel.clone(),
             repeats: Mutex::default(),
@@ -218,7 +222,8 @@ impl Run {
             let text = format!("Stopped at the step limit of {MOST_REPLIES} model calls in one turn. Say so to go on.");
             return Err(Halt::failed("step_limit", text));
         }
-        let answer = self.ask_within_context(profile).await?;
+        let mut answer = self.ask_within_context(profile).await?;
+        self.agent.scrub_reply(&mut answer.reply);
         let (stop, text) = (answer.stop, answer.reply.calls.is_empty().then(|| answer.reply.text.clone()));
         let cut = answer.reply.calls.last().filter(|_| stop == Stop::Length).cloned();
         let tokens = answer.usage.map(|usage| usage.total()).filter(|&total| total > 0);

@@ -75,7 +75,9 @@ impl Agent {
 
     /// Ends a turn that was running when the process died. One that stood at a card goes on from there.
     pub(super) async fn end_cut_turn(self: &Arc<Self>, conversation: &Arc<Conversation>) {
-        if conversation.read(|state| state.turn.as_ref().is_some_and(|turn| turn.card.is_none())) {
+        if conversation.read(|state| {
+            state.turn.as_ref().is_some_and(|turn| turn.card.as_ref().is_none_or(|asked| asked.call.is_empty()))
+        }) {
             let run = Run::for_person(self, conversation);
             let unknown = conversation.read(|state| {
                 let begun = state.turn.iter().flat_map(|turn| &turn.calls);
@@ -93,6 +95,7 @@ impl Agent {
             if conversation.read(|state| state.turn.iter().flat_map(|turn| &turn.calls).any(|note| note.writes)) {
                 // This ends the cut call's change, so that nothing done from now on is taken for a part of it.
                 let taken = self.kit.workspace.lease().await.checkpoints(|store| store.take()).await;
+                run.note_outside(&run.turn).await;
                 text.extend(taken.err().map(|error| format!(" ({error})")));
             }
             run.end(Err(Failure::new("restarted", text))).await;

@@ -3,16 +3,17 @@
 //! Any record may be missing after damage, so each is applied as far as it makes sense. Whatever
 //! happens, every call in the history has its result.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::record::{CallNote, Prefix, Queued, Record, Spend};
-use crate::gate::Scope;
+use crate::gate::{Scope, links};
 use crate::llm::{Message, ToolCall, ToolResult};
 use crate::protocol::{Card, Outcome};
 
 /// How many message ids are remembered, so that a repeat is not run again.
 const IDS_KEPT: usize = 1024;
+const LINKS_KEPT: usize = 20_000;
 
 #[derive(Default)]
 pub struct State {
@@ -31,6 +32,10 @@ pub struct State {
     pub seen_ids: VecDeque<String>,
     pub notices: Vec<String>,
     pub marked: bool,
+    /// The keys of the URLs that a person typed or a page linked to.
+    pub links: HashSet<u128>,
+    /// The connections that were approved here.
+    pub permits: Vec<Scope>,
     pub turn: Option<Turn>,
     /// By day and profile.
     pub spending: BTreeMap<(String, String), Spend>,
@@ -55,6 +60,7 @@ pub struct Turn {
 
 #[derive(Clone)]
 pub struct Asked {
+    /// Empty for a connection that a running command is holding.
     pub call: String,
     pub card: Card,
     pub scope: Option<Scope>,
@@ -74,6 +80,7 @@ impl State {
             Record::Queued(message) => {
                 self.seen_ids.push_back(message.id.clone());
                 self.seen_ids.drain(..self.seen_ids.len().saturating_sub(IDS_KEPT));
+                self.links.extend(links::typed(&message.text).map(|url| links::key(&url)));
                 self.queue.push_back(message);
             }
             Record::Prefix(prefix) => self.prefix = Some(Arc::new(prefix)),
@@ -97,6 +104,9 @@ impl State {
             Record::Decided { outcome, answer } => {
                 if let Some(asked) = self.turn.as_mut().and_then(|turn| turn.card.as_mut()) {
                     (asked.outcome, asked.answer) = (Some(outcome), answer);
+                    self.permits.extend(
+                        asked.scope.clone().filter(|scope| outcome == Outcome::Approved && scope.is_connection()),
+                    );
                 }
             }
             Record::Began(note) | Record::Finished(note) => self.in_turn(|turn| turn.note(note)),
@@ -109,6 +119,12 @@ impl State {
             }
             Record::Compacted { summary, kept } => self.compact(summary, kept as usize),
             Record::Notice(notice) => self.notices.push(notice),
+            Record::Links(keys) => {
+                if self.links.len() > LINKS_KEPT {
+                    self.links.clear();
+                }
+                self.links.extend(keys);
+            }
             Record::Marked => self.marked = true,
             Record::Profile(profile) => self.profile = profile,
         }

@@ -68,17 +68,37 @@ impl App {
                 Finding::new("database", State::Failed, error).fix("Free some space, or put back a copy of aibox.redb.")
             }
         });
-        let warnings = [agent.models.warnings(&config), policy.problems()].concat();
+        let warnings = self.warnings(&config);
+        findings.extend(self.check_dns(&config).await);
         findings.extend(warnings.into_iter().map(|warning| Finding::new("config", State::Warning, warning)));
         findings
             .extend(agent.models.profile(&config, None).err().map(|error| Finding::new("model", State::Failed, error)));
         findings.extend(join_all(agent.models.profiles(&config).iter().map(|profile| self.check_model(profile))).await);
-        findings.extend(check_sandbox(agent.kit.sandbox.layers(&policy).await));
+        if config.edition == crate::config::Edition::Full {
+            findings.extend(check_sandbox(agent.kit.sandbox.layers(&policy).await));
+        }
         Done::new(
             findings.iter().all(|finding| finding.state != State::Failed),
             lines(&findings, "", Finding::line),
             &findings,
         )
+    }
+
+    /// Looks up the name of a model's server, which aibox would do anyway.
+    async fn check_dns(&self, config: &Config) -> Option<Finding> {
+        let profiles = self.agent.models.profiles(config);
+        let name = profiles
+            .iter()
+            .filter(|profile| !crate::net::is_local(&profile.endpoint))
+            .find_map(|profile| profile.endpoint.domain())?;
+        (!config.network.fake_ip && self.agent.egress(config).sees_fake_ip(name).await).then(|| {
+            Finding::new(
+                "dns",
+                State::Failed,
+                format!("{name} resolves into 198.18/15, as with a router's fake-IP DNS, so every fetch is refused"),
+            )
+            .fix("Set network.fake_ip to true in config.json.")
+        })
     }
 
     /// A model error's own words say what to do.

@@ -9,9 +9,13 @@ pub struct RateLimit {
 }
 
 impl RateLimit {
-    pub fn admit(&mut self, now: Instant, per_minute: u32) -> bool {
+    pub fn is_full(&mut self, now: Instant, per_minute: u32) -> bool {
         while self.admitted.pop_front_if(|then| now - *then >= Duration::from_secs(60)).is_some() {}
-        let has_room = self.admitted.len() < per_minute as usize;
+        self.admitted.len() >= per_minute as usize
+    }
+
+    pub fn admit(&mut self, now: Instant, per_minute: u32) -> bool {
+        let has_room = !self.is_full(now, per_minute);
         self.admitted.extend(has_room.then_some(now));
         has_room
     }

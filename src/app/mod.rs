@@ -1,5 +1,6 @@
 //! Each thing that a person can ask for, once, whichever channel it comes through.
 
+mod discretion;
 mod doctor;
 mod limit;
 mod mailbox;
@@ -8,8 +9,7 @@ mod requests;
 mod session;
 mod slash;
 
-use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use self::limit::RateLimit;
@@ -32,6 +32,10 @@ use crate::workspace::Workspace;
 
 const TOKEN: &str = "AIBOX_TOKEN";
 
+/// In a minute.
+const FAILED_LOGINS: u32 = 30;
+const SLOW_SIGN_IN: std::time::Duration = std::time::Duration::from_millis(50);
+
 /// Why this process holds the home.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Hosting {
@@ -42,11 +46,11 @@ pub enum Hosting {
 
 pub struct App {
     pub agent: Arc<Agent>,
-    /// Where the page is served, once it is.
-    pub address: OnceLock<SocketAddr>,
     hosting: Hosting,
     token: Mutex<Option<Secret>>,
     rate_limit: Mutex<RateLimit>,
+    failed_logins: Mutex<RateLimit>,
+    slow_lane: tokio::sync::Mutex<()>,
     _lock: HomeLock,
 }
 
@@ -62,7 +66,8 @@ impl App {
         let agent = Arc::new(Agent::new(home, config, kit));
         let app = Self {
             agent,
-            address: OnceLock::new(),
+            failed_logins: Default::default(),
+            slow_lane: Default::default(),
             hosting,
             token: Mutex::default(),
             rate_limit: Mutex::default(),
@@ -83,18 +88,54 @@ impl App {
         // Looking a key up is what gets it masked, so each is looked up before anything is stored.
         agent.models.profiles(&config).iter().for_each(|profile| drop(agent.models.check_key(profile)));
 
+        if let Some(password) = config.proxy.socks5.as_ref().and_then(|socks| socks.password.clone()) {
+            agent.offer_proxy_password(password);
+            match Config::remove_proxy_password(&agent.home.path("config.json")) {
+                Ok(()) => tracing::error!(
+                    "the proxy's password is used for this run and was removed from config.json; name a variable in password_env"
+                ),
+                Err(error) => tracing::error!("cannot remove the proxy's password from config.json: {error}"),
+            }
+        }
+        agent.apply_proxy();
         agent.note_setting("config.json", &std::fs::read(agent.home.path("config.json")).unwrap_or_default()).await;
-        let warnings = [agent.models.warnings(&config), agent.policy(&config).problems()].concat();
+        let warnings = self.warnings(&config);
         if self.hosting == Hosting::Daemon {
             warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         }
         warnings
     }
 
+    fn warnings(&self, config: &Config) -> Vec<String> {
+        let unreadable = config.network.allow.iter().filter_map(|entry| {
+            Some(format!("network.allow: `{entry}`: {}", crate::net::check_allow_entry(entry).err()?))
+        });
+        [self.agent.models.warnings(config), self.agent.policy(config).problems(), unreadable.collect()].concat()
+    }
+
+    /// Why the open edition may not be served at `address`, if it may not.
+    pub fn objection(&self, address: std::net::SocketAddr) -> Option<String> {
+        let (models, config) = (&self.agent.models, self.agent.config());
+        let lack = if config.edition != crate::config::Edition::Open {
+            return None;
+        } else if !address.ip().is_loopback() {
+            "a loopback address to listen on, behind a reverse proxy".to_owned()
+        } else if crate::lock(&self.token).is_none() {
+            format!("a token, in {TOKEN} or auth.token")
+        } else {
+            format!("a model: {}", models.profile(&config, None).and_then(|profile| models.check_key(&profile)).err()?)
+        };
+        Some(format!("the open edition needs {lack}"))
+    }
+
     /// Reads `config.json` again. If it is wrong, the config in use stays.
     async fn reload(&self) -> Result<Vec<String>, ConfigError> {
         let path = self.agent.home.path("config.json");
-        self.agent.set_config(off_thread(move || Config::load(&path)).await?);
+        // What was checked at start for one edition does not hold for the other.
+        self.agent.set_config(Config {
+            edition: self.agent.config().edition,
+            ..off_thread(move || Config::load(&path)).await?
+        });
         Ok(self.take_in_config().await)
     }
 
@@ -114,7 +155,7 @@ impl App {
     }
 
     pub fn page_address(&self) -> String {
-        match self.address.get().copied().unwrap_or(self.agent.config().listen) {
+        match self.agent.address.get().copied().unwrap_or(self.agent.config().listen) {
             address if address.ip().is_unspecified() => format!("http://{}.local:{}/", host_name(), address.port()),
             address => format!("http://{address}/"),
         }
@@ -126,7 +167,16 @@ impl App {
         offered.iter().any(|offered| secret::matches(&token, offered)).then_some(OWNER)
     }
 
+    /// After many failed sign-ins, attempts take turns, the right ones too: else the wait would tell them apart.
+    pub async fn wait_to_sign_in(&self) {
+        if crate::lock(&self.failed_logins).is_full(Instant::now(), FAILED_LOGINS) {
+            let _turn = self.slow_lane.lock().await;
+            tokio::time::sleep(SLOW_SIGN_IN).await;
+        }
+    }
+
     pub async fn refuse_login(&self, why: &str) {
+        crate::lock(&self.failed_logins).admit(Instant::now(), FAILED_LOGINS);
         self.agent.refused(Kind::Login, Actor::default(), why).await;
     }
 

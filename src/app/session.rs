@@ -9,6 +9,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::task::JoinHandle;
 
 use super::App;
+use super::discretion::discreet;
 use super::mailbox::Mailbox;
 use super::slash::{self, Slash};
 use crate::agent::{Conversation, Decision, Delivery, InputError, Subscription};
@@ -94,6 +95,7 @@ impl Session {
         self.replies.extend(unheard.map(Event::info).map(Arc::new));
         loop {
             while let Some(event) = self.replies.pop_front() {
+                let event = self.is_stranger().then(|| discreet(&event)).flatten().map_or(event, Arc::new);
                 let sent = tokio::time::timeout(SEND_PATIENCE, transport.send(&event));
                 if !matches!(agent.stopping.run_until_cancelled(sent).await, Some(Ok(true))) {
                     self.replies.push_front(event);
@@ -162,6 +164,11 @@ impl Session {
             }
             News::Notified | News::Changed { .. } => {}
         }
+    }
+
+    /// Whether this is a client of the open edition.
+    fn is_stranger(&self) -> bool {
+        self.client.is_remote && self.app.agent.config().edition == crate::config::Edition::Open
     }
 
     fn reply(&mut self, event: Event) {
@@ -241,8 +248,17 @@ impl Session {
                 agent.interrupt(&self.conversation);
             }
             Frame::Ping => self.reply(Event::Pong),
-            Frame::Decide { card, fingerprint, approve, always } => {
-                self.decide(card, Decision::Verdict { fingerprint, approve, always: always == Some(true) }).await?
+            Frame::Decide { card, fingerprint, approve, always, secret } => {
+                self.decide(
+                    card,
+                    Decision::Verdict {
+                        fingerprint,
+                        approve,
+                        always: always == Some(true),
+                        secret: secret.map(Into::into),
+                    },
+                )
+                .await?
             }
             Frame::Answer { card, text } => self.decide(card, Decision::Answer(text)).await?,
         }
@@ -261,6 +277,9 @@ impl Session {
         let (app, conversation, person) = (self.app.clone(), self.conversation.clone(), self.client.person);
         match slash::parse(line) {
             Err(unknown) => self.reply(Event::refusal("unknown_command", unknown)),
+            Ok((Slash::Reload, _)) if self.is_stranger() => {
+                self.reply(Event::refusal("unavailable", "This edition has no settings."))
+            }
             Ok((Slash::New, _)) => self.move_to(app.agent.create(person).await).await,
             // These decide what the client's next message means, so it waits for them.
             Ok((command @ (Slash::Clear | Slash::Model | Slash::Reload), rest)) => {

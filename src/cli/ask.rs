@@ -225,5 +225,11 @@ fn prompt(Card { card, fingerprint, choices, always, .. }: Card) -> Frame {
     }
     let typed = typed.trim().to_lowercase();
     let always = always.is_some() && matches!(typed.as_str(), "a" | "always");
-    Frame::Decide { card, fingerprint, approve: always || matches!(typed.as_str(), "y" | "yes"), always: Some(always) }
+    Frame::Decide {
+        card,
+        fingerprint,
+        approve: always || matches!(typed.as_str(), "y" | "yes"),
+        always: Some(always),
+        secret: None,
+    }
 }

@@ -86,7 +86,7 @@ pub struct Fields {
     /// What a job does, or a watcher when it speaks up
     #[arg(long)]
     prompt: Option<String>,
-    /// What a watcher checks
+    /// What a watcher checks: a shell command, or a URL and an optional CSS selector
     #[arg(long)]
     command: Option<String>,
     /// Picks the value from the check's output

@@ -47,7 +47,10 @@ async fn serve(home: Arc<Home>, lock: HomeLock, address: SocketAddr, config: Con
     let socket = local::bind(&home)
         .map_err(|source| CliError::Listen { address: home.path("aibox.sock").display().to_string(), source })?;
     let app = App::start(home, lock, config, Hosting::Daemon).await?;
-    let _ = app.address.set(page.local_addr()?);
+    if let Some(objection) = app.objection(address) {
+        return Err(CliError::Usage(objection));
+    }
+    let _ = app.agent.address.set(page.local_addr()?);
     announce(&app)?;
 
     let agent = &app.agent;

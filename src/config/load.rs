@@ -39,6 +39,18 @@ impl Config {
         Self::parse(&text::decode(&bytes.unwrap_or_default()))
     }
 
+    /// Takes the proxy's password out of the file, and leaves its comments and layout as they are.
+    pub fn remove_proxy_password(path: &Path) -> std::io::Result<()> {
+        let text = text::decode(&std::fs::read(path)?);
+        let root =
+            jsonc_parser::cst::CstRootNode::parse(&text, &ParseOptions::default()).map_err(std::io::Error::other)?;
+        let password = || root.object_value()?.object_value("proxy")?.object_value("socks5")?.get("password");
+        if let Some(password) = password() {
+            password.remove();
+        }
+        files::replace(path, root.to_string().as_bytes())
+    }
+
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
         let value: Option<Value> = jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())
             .map_err(|error| ConfigError::Syntax { line: error.line_display(), problem: error.kind().to_string() })?;

@@ -26,6 +26,9 @@ pub struct Config {
     pub rate_limit: RateLimit,
     pub approvals: Approvals,
     pub budget: Budget,
+    pub network: Network,
+    pub proxy: Proxy,
+    pub search: Search,
     pub sandbox: SandboxConfig,
     pub checkpoints: CheckpointConfig,
 }
@@ -43,6 +46,9 @@ impl Default for Config {
             rate_limit: RateLimit::default(),
             approvals: Approvals::Boundary,
             budget: Budget::default(),
+            network: Network::default(),
+            proxy: Proxy::default(),
+            search: Search::default(),
             sandbox: SandboxConfig::default(),
             checkpoints: CheckpointConfig::default(),
         }
@@ -60,6 +66,8 @@ impl Config {
 #[serde(rename_all = "snake_case")]
 pub enum Edition {
     Full,
+    /// For exposure behind a reverse proxy: no commands, files or local network.
+    Open,
 }
 
 /// One profile, as written. What it leaves out comes from its provider's preset or a default.
@@ -151,6 +159,43 @@ impl Default for Budget {
     fn default() -> Self {
         Self { tokens_per_day: Some(5_000_000) }
     }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    /// Hosts and subnets that need no card, on the local network too.
+    pub allow: Vec<String>,
+    /// Hosts that one card approves together.
+    pub package_indexes: Vec<String>,
+    /// Whether the router answers every name with an address in 198.18/15.
+    pub fake_ip: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Proxy {
+    pub socks5: Option<Socks5>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Socks5 {
+    pub host: String,
+    pub port: u16,
+    pub username: Option<String>,
+    pub password_env: Option<String>,
+    /// Used for this run, and removed from the file.
+    #[serde(default, deserialize_with = "secret")]
+    pub password: Option<Secret>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Search {
+    pub searxng_url: Option<url::Url>,
+    /// Replaces the address of Brave's web search.
+    pub brave_url: Option<url::Url>,
 }
 
 /// What commands get beyond the workspace, and their caps.

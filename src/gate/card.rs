@@ -6,7 +6,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use super::{Action, Effect, FileChange, PlanStep};
+use super::{Action, Effect, FileChange, PlanStep, Scope};
 use crate::protocol::{Card, Risk};
 use crate::text::{visible, visible_line};
 
@@ -18,6 +18,10 @@ pub fn approval_card(id: String, effect: &Effect, arguments: &Value) -> Card {
     let undo = match &effect.irreversible {
         Some(why) => format!("This cannot be undone: {}.", visible_line(why, 400)),
         None => match (&effect.action, &effect.beyond_undo) {
+            (Action::Proxy { .. }, _) => "Undo does not take this back; setting it again does.".to_owned(),
+            (Action::Command { kind: super::CommandKind::Direct, .. }, _) => {
+                "It can reach any address. What it does there cannot be undone.".to_owned()
+            }
             (Action::Steer { .. }, _) => "What it does to the process cannot be taken back.".to_owned(),
             (_, Some(rest)) => format!("This can be undone, but for any change to {}.", visible_line(rest, 400)),
             (_, None) => "This can be undone.".to_owned(),
@@ -39,6 +43,26 @@ pub fn approval_card(id: String, effect: &Effect, arguments: &Value) -> Card {
         ])),
         choices: None,
         always,
+        secret: matches!(effect.action, Action::Proxy { wants_password: true, .. }).then(|| "Proxy password".into()),
+    }
+}
+
+/// The card for a connection. An approval holds for the rest of its conversation.
+pub fn connection_card(id: String, scope: &Scope, url: Option<&url::Url>) -> Card {
+    let why = match scope.tool.as_str() {
+        super::needs::LAN => "It is on this machine or your own network.",
+        _ => "This conversation has read outside content, which could have told the agent to send your data there.",
+    };
+    let request = url.map(|url| marked("│ ", &super::links::shown(url.as_str()))).unwrap_or_default();
+    Card {
+        card: id,
+        risk: Risk::High,
+        summary: format!("Allow {}", scope.describe()),
+        details: format!("{why} What is sent cannot be undone.\nApproving holds for this conversation; \"Always\" for all.\n\n{request}").trim_end().to_owned(),
+        fingerprint: fingerprint(json!([scope, request])),
+        choices: None,
+        always: Some(scope.describe()),
+        secret: None,
     }
 }
 
@@ -52,6 +76,7 @@ pub fn question_card(id: String, question: &str, choices: &[String]) -> Card {
         fingerprint: fingerprint(json!([question, choices])),
         choices: Some(choices.iter().map(|choice| visible_line(choice, 200)).collect()),
         always: None,
+        secret: None,
     }
 }
 
@@ -66,6 +91,9 @@ fn fingerprint(mut value: Value) -> String {
 pub fn describe(action: &Action) -> String {
     match action {
         Action::Look(_) | Action::Delete { .. } | Action::Move { .. } => String::new(),
+        Action::Proxy { username, .. } => {
+            username.as_ref().map(|name| marked("As the user: ", name)).unwrap_or_default()
+        }
         Action::Command { line, .. } => marked("$ ", line),
         Action::Steer { input: text, .. } | Action::Record { details: text, .. } => marked("│ ", text),
         Action::Job { details, grants, .. } => {

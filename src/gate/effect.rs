@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::needs::SCRIPT;
+use super::needs::{COMMAND, SCRIPT};
 use crate::config::Approvals;
 use crate::protocol::Risk;
 use crate::text::{self, visible_line};
@@ -57,6 +57,12 @@ pub enum Action {
         details: String,
         grants: Vec<Scope>,
     },
+    /// `None` stops using one.
+    Proxy {
+        address: Option<String>,
+        username: Option<String>,
+        wants_password: bool,
+    },
     /// Changes what the agent is told in every conversation.
     Prompt(FileChange),
     Plan {
@@ -70,6 +76,8 @@ pub enum CommandKind {
     ReadOnly,
     Writing,
     Background,
+    /// With the network unguarded.
+    Direct,
 }
 
 #[derive(Debug, Clone)]
@@ -129,9 +137,12 @@ impl Effect {
     /// What `always` would allow. A plan or a job is approved once, as it is.
     pub fn scope(&self) -> Option<Scope> {
         let pinned = match &self.action {
-            Action::Plan { .. } | Action::Job { .. } => return None,
-            Action::Command { line, scripts, .. } => {
-                return Some(Scope { scripts: scripts.clone(), ..Scope::of(SCRIPT, line) });
+            Action::Plan { .. } | Action::Job { .. } | Action::Proxy { .. } => return None,
+            Action::Command { line, scripts, kind } => {
+                return Some(Scope {
+                    scripts: scripts.clone(),
+                    ..Scope::of(if *kind == CommandKind::Direct { COMMAND } else { SCRIPT }, line)
+                });
             }
             Action::Write(FileChange { path, .. }) | Action::Delete { path, .. } => {
                 // Allowing ordinary writes for good must not allow gutting the file.
@@ -149,19 +160,18 @@ impl Action {
         match self {
             Self::Look(_) | Self::Command { kind: CommandKind::ReadOnly, .. } => Risk::Low,
             Self::Write(change) if change.guts_the_file() => Risk::High,
-            Self::Prompt(_) | Self::Plan { .. } | Self::Job { .. } => Risk::High,
-            Self::Command { .. }
-            | Self::Steer { .. }
-            | Self::Write(_)
-            | Self::Delete { .. }
-            | Self::Move { .. }
-            | Self::Record { .. } => Risk::Medium,
+            Self::Plan { .. } => Risk::High,
+            _ if self.widens_power() => Risk::High,
+            _ => Risk::Medium,
         }
     }
 
     /// Whether it changes what the agent may do, or is told, from now on.
     pub fn widens_power(&self) -> bool {
-        matches!(self, Self::Prompt(_) | Self::Job { .. })
+        matches!(
+            self,
+            Self::Prompt(_) | Self::Job { .. } | Self::Proxy { .. } | Self::Command { kind: CommandKind::Direct, .. }
+        )
     }
 
     /// Whether it changes a memo, memory or prompt.
@@ -192,6 +202,9 @@ impl Action {
             | Self::Job { phrase, .. } => phrase.clone(),
             Self::Command { kind: CommandKind::ReadOnly, .. } => "Run a read-only command".into(),
             Self::Command { kind: CommandKind::Writing, .. } => "Run a command".into(),
+            Self::Command { kind: CommandKind::Direct, .. } => "Run a command with direct, unguarded network".into(),
+            Self::Proxy { address: Some(address), .. } => format!("Send all connections through the proxy {address}"),
+            Self::Proxy { address: None, .. } => "Stop using the proxy that was set".into(),
             Self::Command { kind: CommandKind::Background, .. } => "Start a background command".into(),
             Self::Write(FileChange { path, old_size: None, new_size, .. }) => {
                 format!("Create {path} ({new_size} bytes)")

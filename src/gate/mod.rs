@@ -4,8 +4,9 @@ pub mod audit;
 mod card;
 mod effect;
 mod grants;
+pub mod links;
 pub mod needs;
 
-pub use self::card::{approval_card, describe, question_card};
+pub use self::card::{approval_card, connection_card, describe, question_card};
 pub use self::effect::{Action, CommandKind, Effect, FileChange, PlanStep, Scope, Script};
 pub use self::grants::{Grant, Grants, Holder};

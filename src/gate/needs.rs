@@ -5,6 +5,8 @@ use crate::text::visible_line;
 
 /// The kinds of grant that are not a tool's name.
 pub const HOST: &str = "host";
+/// A host on this machine or its network.
+pub const LAN: &str = "lan";
 pub const FOLDER: &str = "folder";
 pub const WRITE: &str = "write";
 pub const SECRET: &str = "secret";
@@ -12,6 +14,9 @@ pub const SECRET: &str = "secret";
 pub const COMMAND: &str = "command";
 /// An exact command line, with the scripts that it names as they are now.
 pub const SCRIPT: &str = "script";
+
+/// Stands for all the hosts in `network.package_indexes`.
+pub const PACKAGE_INDEXES: &str = "the package indexes";
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -31,7 +36,9 @@ impl Scope {
             !need.is_empty() && need.chars().all(|c| allowed(c) || c == '_' || c.is_ascii_digit())
         };
         let (kind, value) = match need.split_once(':') {
-            Some((kind @ (HOST | FOLDER | WRITE | SECRET | COMMAND | SCRIPT | "tool"), value)) => (kind, value.trim()),
+            Some((kind @ (HOST | LAN | FOLDER | WRITE | SECRET | COMMAND | SCRIPT | "tool"), value)) => {
+                (kind, value.trim())
+            }
             _ if need.contains(' ') => (COMMAND, need),
             _ if need.starts_with('/') => (FOLDER, need),
             _ if is_word(|c| c.is_ascii_uppercase()) => (SECRET, need),
@@ -41,7 +48,12 @@ impl Scope {
         let scope = match kind {
             _ if value.is_empty() => None,
             "tool" => Some(Self { tool: value.to_owned(), pinned: None, scripts: Vec::new() }),
-            HOST => host(value).map(|host| Self::of(HOST, host)),
+            HOST if value == PACKAGE_INDEXES => Some(Self::of(HOST, value)),
+            HOST | LAN => host(value).map(|host| {
+                let is_lan = kind == LAN
+                    || url::Url::parse(&format!("http://{host}")).is_ok_and(|url| crate::net::is_local(&url));
+                Self::of(if is_lan { LAN } else { HOST }, host)
+            }),
             FOLDER | WRITE if !value.starts_with('/') => None,
             _ => Some(Self::of(kind, value)),
         };
@@ -51,9 +63,13 @@ impl Scope {
     /// The need that would cover this scope.
     pub fn as_need(&self) -> String {
         match (self.tool.as_str(), &self.pinned) {
-            (HOST | FOLDER | WRITE | SECRET | COMMAND | SCRIPT, Some(value)) => format!("{}:{value}", self.tool),
+            (HOST | LAN | FOLDER | WRITE | SECRET | COMMAND | SCRIPT, Some(value)) => format!("{}:{value}", self.tool),
             (tool, _) => format!("tool:{tool}"),
         }
+    }
+
+    pub fn is_connection(&self) -> bool {
+        matches!(self.tool.as_str(), HOST | LAN)
     }
 
     pub fn describe(&self) -> String {
@@ -66,6 +82,7 @@ impl Scope {
         match self.tool.as_str() {
             tool if self.pinned.is_none() => format!("every {tool} call"),
             HOST => format!("connections to {value}"),
+            LAN => format!("connections to {value}, on the local network"),
             FOLDER => format!("reading {value}"),
             WRITE => format!("writing {value}, beyond undo"),
             SECRET => format!("the secret {value}, in its commands' environment"),
@@ -83,7 +100,9 @@ impl Scope {
         };
         match (self.tool.as_str(), other.tool.as_str()) {
             // A host without a port stands for its web ports.
-            (HOST, HOST) => value == wanted || [80, 443].iter().any(|port| format!("{value}:{port}") == *wanted),
+            (HOST | LAN, HOST) | (LAN, LAN) => {
+                value == wanted || [80, 443].iter().any(|port| format!("{value}:{port}") == *wanted)
+            }
             (own, asked) => {
                 (own == asked || own == COMMAND && asked == SCRIPT) && value == wanted && self.scripts == other.scripts
             }
@@ -108,7 +127,7 @@ mod tests {
         for (need, expected) in [
             ("API.Example.com", "host:api.example.com"),
             ("https://example.com/feed", "host:example.com"),
-            ("host: nas.local:5000", "host:nas.local:5000"),
+            ("host: nas.local:5000", "lan:nas.local:5000"),
             ("/mnt/photos", "folder:/mnt/photos"),
             ("NAS_TOKEN", "secret:NAS_TOKEN"),
             ("delete_file", "tool:delete_file"),

@@ -74,8 +74,15 @@ pub struct Room<'a> {
 }
 
 impl Room<'_> {
-    /// Drains `process` until it ends, or until `limit` has passed.
-    pub fn fill(self, id: String, command: String, mut process: Process, limit: Option<Duration>) {
+    /// Drains `process` until it ends, or until `limit` has passed. `beside` runs for as long as it does.
+    pub fn fill(
+        self,
+        id: String,
+        command: String,
+        mut process: Process,
+        limit: Option<Duration>,
+        beside: impl Future<Output = std::convert::Infallible> + Send + 'static,
+    ) {
         let entry = Arc::new(Entry {
             id,
             command,
@@ -92,7 +99,11 @@ impl Room<'_> {
         }
         entries.push_back(entry.clone());
         tokio::spawn(async move {
-            let exit = process.run(limit, &entry.cancel, |_, text| _ = lock(&entry.unread).push(text)).await;
+            let clock = limit.map(super::Clock::from);
+            let exit = tokio::select! {
+                exit = process.run(clock.as_ref(), &entry.cancel, |_, text| _ = lock(&entry.unread).push(text)) => exit,
+                never = beside => match never {},
+            };
             entry.input.lock().await.take();
             entry.exit.send_replace(Some(exit));
         });

@@ -7,6 +7,7 @@
 mod background;
 mod capture;
 mod cgroup;
+mod clock;
 pub mod helper;
 mod policy;
 mod process;
@@ -17,9 +18,10 @@ use std::sync::OnceLock;
 pub use self::background::{Background, BackgroundError, Report};
 pub use self::capture::Capture;
 use self::cgroup::Cgroups;
+pub use self::clock::Clock;
 pub use self::policy::{Policy, Writes};
 pub use self::process::{Cap, Ending, Exit, Launch, Process, Stream};
-pub use self::wire::Mode;
+pub use self::wire::{Mode, Network};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
@@ -79,7 +81,7 @@ impl Sandbox {
     /// Runs an empty command to see which layers hold.
     pub async fn layers(&self, policy: &Policy) -> Result<Layers, SandboxError> {
         let process = self.start(policy, &Launch::new(":", Writes::Nothing)).await?;
-        let exit = process.run(Some(std::time::Duration::from_secs(10)), &Default::default(), |_, _| {}).await;
+        let exit = process.run(Some(&std::time::Duration::from_secs(10).into()), &Default::default(), |_, _| {}).await;
         match self.mode.get().cloned() {
             Some((mode, no_namespaces)) if exit.succeeded() => {
                 Ok(Layers { mode, no_namespaces, landlock_abi: helper::landlock_abi(), cgroup: self.cgroups.is_some() })

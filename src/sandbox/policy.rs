@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::wire::{Access, Limits, Share};
+use super::wire::{Access, Limits, Network, Share};
 use crate::config::{SandboxConfig, device_prefixes};
 
 pub(super) const SYSTEM_FOLDERS: [&str; 10] =
@@ -38,11 +38,16 @@ impl Policy {
     }
 
     /// Looked up for each command: drives and devices come and go.
-    pub(super) fn shares(&self, writes: &Writes) -> Vec<Share> {
+    pub(super) fn shares(&self, writes: &Writes, network: Network) -> Vec<Share> {
         let share = |path: &Path, access| Share { path: path.to_owned(), access };
         let is_real = |path: &&Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
         let system = SYSTEM_FOLDERS.iter().map(Path::new).filter(is_real);
         let mut shares: Vec<Share> = system.map(|path| share(path, Access::System)).collect();
+        // It is often a link into /run.
+        let resolver = fs::canonicalize("/etc/resolv.conf")
+            .ok()
+            .filter(|path| network == Network::Direct && !path.starts_with("/etc"));
+        shares.extend(resolver.map(|path| share(&path, Access::System)));
         shares.extend(self.grants().filter_map(Result::ok));
         shares.push(share(&self.workspace, Access::Write));
         if !matches!(writes, Writes::Workspace) {

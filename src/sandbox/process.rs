@@ -2,23 +2,23 @@
 
 use std::fmt;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::process::Stdio;
 use std::time::Duration;
 
 use encoding_rs::{Decoder, UTF_8};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::signal::Signal;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::net::UnixStream;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest, Lines};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
+use tokio::net::{TcpListener, UnixStream};
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::cgroup::{Cgroup, Cgroups};
-use super::wire::{Limits, Mode, News, Spec, Summary};
-use super::{Policy, SandboxError, Writes, helper};
+use super::wire::{Limits, Mode, Network, News, PROXY_PORT, Spec, Summary};
+use super::{Clock, Policy, SandboxError, Writes, helper};
 
 /// From SIGTERM to SIGKILL. A person who pressed Stop waits less.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(1);
@@ -35,12 +35,20 @@ pub struct Launch {
     pub input: bool,
     /// Whether errors come apart from output, at the price of their order.
     pub split_errors: bool,
+    pub network: Network,
     pub environment: Vec<(String, String)>,
 }
 
 impl Launch {
     pub fn new(command: impl Into<String>, writes: Writes) -> Self {
-        Self { command: command.into(), writes, input: false, split_errors: false, environment: Vec::new() }
+        Self {
+            command: command.into(),
+            writes,
+            input: false,
+            split_errors: false,
+            network: Network::None,
+            environment: Vec::new(),
+        }
     }
 }
 
@@ -105,6 +113,7 @@ pub struct Process {
     errors: Tap,
     limits: Limits,
     cgroup: Option<Cgroup>,
+    proxy: Option<TcpListener>,
 }
 
 impl Process {
@@ -120,9 +129,10 @@ impl Process {
             command: launch.command.clone(),
             workspace: policy.workspace.clone(),
             home: policy.home.clone(),
-            shares: policy.shares(&launch.writes),
+            shares: policy.shares(&launch.writes, launch.network),
             limits: policy.limits(),
             cgroup: cgroup.as_ref().map(|cgroup| cgroup.path.clone()),
+            network: launch.network,
         };
         let mut process = Self::spawn(policy, launch, &spec, cgroup)?;
         let failure = match process.brief(&spec).await {
@@ -150,6 +160,7 @@ impl Process {
             .env_clear()
             .envs(launch.environment.iter().cloned())
             .envs(policy.environment(&spec.shares))
+            .envs(proxy_variables(spec))
             .stdin(Stdio::piped())
             .stdout(output_end)
             .stderr(errors_end)
@@ -157,7 +168,7 @@ impl Process {
         let (news, orders) = UnixStream::from_std(ours)?.into_split();
         let (output, errors) = (Tap::new(output.into())?, Tap::new(errors.into())?);
         let news = BufReader::new(news).lines();
-        let mut process = Self { helper, orders, news, output, errors, limits: spec.limits, cgroup };
+        let mut process = Self { helper, orders, news, output, errors, limits: spec.limits, cgroup, proxy: None };
         if !launch.input {
             process.take_input();
         }
@@ -168,7 +179,20 @@ impl Process {
         let mut line = serde_json::to_vec(spec)?;
         line.push(b'\n');
         self.orders.write_all(&line).await?;
+        let socket = self.orders.as_ref();
+        let listener = socket
+            .async_io(Interest::READABLE, || helper::receive_descriptor(socket.as_fd()))
+            .await?
+            .map(std::net::TcpListener::from);
+        self.proxy = listener
+            .map(|listener| listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener)))
+            .transpose()?;
         next_news(&mut self.news).await
+    }
+
+    /// Where its connections arrive, if it was launched with a proxy and the mode has a network.
+    pub fn take_proxy(&mut self) -> Option<TcpListener> {
+        self.proxy.take()
     }
 
     pub fn take_input(&mut self) -> Option<ChildStdin> {
@@ -178,11 +202,11 @@ impl Process {
     /// Passes all output to `sink` until the command ends, `limit` passes or `cancel` fires.
     pub async fn run(
         self,
-        limit: Option<Duration>,
+        limit: Option<&Clock>,
         cancel: &CancellationToken,
         mut sink: impl FnMut(Stream, &str),
     ) -> Exit {
-        let Self { mut helper, orders, mut news, mut output, mut errors, limits, cgroup } = self;
+        let Self { mut helper, orders, mut news, mut output, mut errors, limits, cgroup, .. } = self;
         let mut stopped = None;
         let finish = async {
             while output.open || errors.open {
@@ -215,20 +239,27 @@ impl Process {
     }
 }
 
+fn proxy_variables(spec: &Spec) -> Vec<(&'static str, String)> {
+    if (spec.mode, spec.network) != (Mode::Namespaces, Network::Proxied) {
+        return Vec::new();
+    }
+    let names = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
+    names
+        .map(|name| (name, format!("http://127.0.0.1:{PROXY_PORT}")))
+        .into_iter()
+        .chain([("NODE_USE_ENV_PROXY", "1".into())])
+        .collect()
+}
+
 async fn next_news(news: &mut Lines<BufReader<OwnedReadHalf>>) -> io::Result<News> {
     Ok(serde_json::from_str(&news.next_line().await?.unwrap_or_default())?)
 }
 
 /// Waits for a reason to stop the command, then stops it. Returns only if it will not die.
-async fn stop(
-    mut orders: OwnedWriteHalf,
-    limit: Option<Duration>,
-    cancel: &CancellationToken,
-    why: &mut Option<Ending>,
-) {
+async fn stop(mut orders: OwnedWriteHalf, limit: Option<&Clock>, cancel: &CancellationToken, why: &mut Option<Ending>) {
     let (ending, grace) = tokio::select! {
         () = cancel.cancelled() => (Ending::Cancelled, CANCEL_GRACE),
-        () = sleep(limit.unwrap_or_default()), if limit.is_some() => (Ending::TimedOut(limit.unwrap_or_default()), TIMEOUT_GRACE),
+        Some(limit) = async { Some(limit?.run_out().await) } => (Ending::TimedOut(limit), TIMEOUT_GRACE),
     };
     *why = Some(ending);
     // If the helper has gone, so has the command.

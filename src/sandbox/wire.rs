@@ -1,5 +1,6 @@
 //! What the daemon and its helper say to each other, as lines of JSON.
 //!
+//! Each line from the helper starts with a space, the first of which may carry the proxy's listener.
 //! After its [`Spec`] the daemon sends one byte to ask for SIGTERM, and closes its end for SIGKILL.
 
 use std::path::PathBuf;
@@ -24,7 +25,18 @@ pub struct Spec {
     pub shares: Vec<Share>,
     pub limits: Limits,
     pub cgroup: Option<PathBuf>,
+    pub network: Network,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Network {
+    None,
+    /// A listener inside, on [`PROXY_PORT`], whose connections the daemon accepts.
+    Proxied,
+    Direct,
+}
+
+pub const PROXY_PORT: u16 = 1083;
 
 /// A part of the host's files that a command sees, at the same path.
 #[derive(Debug, Clone, Serialize, Deserialize)]

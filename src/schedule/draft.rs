@@ -29,7 +29,7 @@ pub struct Draft {
     pub until: Option<String>,
     /// Makes it a job; with `command`, runs when the watcher speaks
     pub prompt: Option<String>,
-    /// Makes it a watcher
+    /// Makes it a watcher: a shell command, or a URL and an optional CSS selector
     pub command: Option<String>,
     /// Picks the value from the command's output
     pub regex: Option<String>,

@@ -34,9 +34,14 @@ impl Call for ListFiles {
     }
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
-        let (wanted, room) = (self.contains.clone(), LONGEST.min(context.page - 100));
-        Work::run(context.at(&self.path, LastLink::Follow, move |place| {
-            if wanted.is_empty() { place.list(room) } else { place.search(&wanted, room) }.map(Output::ok)
-        }))
+        let (wanted, room) = (self.contains.clone(), LONGEST.min(context.page - 200));
+        Work::run(async move {
+            let tripwire = if wanted.is_empty() { None } else { context.kit.workspace.tripwire().await? };
+            let look = move |place: crate::workspace::Place| {
+                if wanted.is_empty() { place.list(room) } else { place.search(&wanted, room) }
+            };
+            let text = context.at(&self.path, LastLink::Follow, look).await?;
+            Ok(Output { outside: tripwire.is_some_and(|tripwire| tripwire.is_tripped()), ..Output::ok(text) })
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 mod ask_user;
 mod calculator;
+mod command_network;
 mod create_subagent;
 mod delete_file;
 mod edit_file;
@@ -18,10 +19,12 @@ mod outputs;
 mod process;
 mod prompts;
 pub mod propose_plan;
+mod proxy;
 mod read_file;
 mod registry;
 mod run_command;
 mod schema;
+pub mod web;
 mod write_file;
 
 use futures_util::future::BoxFuture;
@@ -35,14 +38,18 @@ pub use self::kit::{Kit, News};
 pub use self::memory::line as memory_line;
 pub use self::outputs::Outputs;
 use self::propose_plan::ProposePlan;
-pub use self::registry::{Parsed, Toolset};
+pub use self::proxy::SetProxy;
+pub use self::registry::{Parsed, Role, Toolset};
 use crate::config::Config;
 use crate::gate::{Action, Scope};
+use crate::net::{Consent, Egress, EgressError};
 use crate::prompts::PersonaError;
 use crate::protocol::Event;
+use crate::sandbox::Clock;
 use crate::sandbox::{BackgroundError, Exit, Policy, SandboxError, Stream};
 use crate::store::StoreError;
 use crate::store::edits::Cause;
+use crate::workspace::Tripwire;
 use crate::workspace::checkpoint::CheckpointError;
 use crate::workspace::{FileError, LastLink, Place};
 
@@ -52,6 +59,8 @@ pub struct Context<'a> {
     pub config: &'a Config,
     pub tools: Toolset,
     pub owner: &'a str,
+    /// For a sub-agent, its parent's.
+    pub conversation: &'a str,
     pub cause: &'a Cause,
     pub confinement: &'a Confinement,
     pub cancel: &'a CancellationToken,
@@ -59,6 +68,8 @@ pub struct Context<'a> {
     pub page: usize,
     pub watcher: &'a dyn Watcher,
     pub host: &'a dyn Host,
+    /// Whether the call can be dropped at a card and made again afterwards.
+    pub may_park: bool,
 }
 
 /// How a caller's commands run.
@@ -82,6 +93,25 @@ pub trait Host: Sync {
     fn is_own_secret(&self, name: &str) -> bool;
     /// Moves the conversation's clients to a new one when this turn ends.
     fn start_afresh(&self);
+    fn egress(&self) -> Egress;
+    /// Decides on one call's connections, with cards where it may.
+    fn door<'a>(&'a self, visit: Visit<'a>) -> Box<dyn Door + 'a>;
+    /// The hosts that are approved by now.
+    fn permits(&self) -> Pending<'_, Vec<Scope>>;
+    fn choose_proxy<'a>(&'a self, wanted: &'a SetProxy) -> Pending<'a, ()>;
+}
+
+/// A call that may connect somewhere.
+pub struct Visit<'a> {
+    /// What was asked for, if it is a fetch.
+    pub url: Option<&'a url::Url>,
+    pub may_park: bool,
+    pub tripwire: Option<&'a Tripwire>,
+    pub clock: Option<&'a Clock>,
+}
+
+pub trait Door: Consent {
+    fn has_connected(&self) -> bool;
 }
 
 /// A passage found in a past conversation.
@@ -132,6 +162,10 @@ pub enum ToolError {
     #[error(transparent)]
     Memo(#[from] crate::schedule::MemoError),
     #[error(transparent)]
+    Egress(#[from] EgressError),
+    #[error(transparent)]
+    Page(#[from] crate::web::ReadError),
+    #[error(transparent)]
     Persona(#[from] PersonaError),
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -152,6 +186,8 @@ pub struct Output {
     pub exit: Option<Exit>,
     /// Whether a stranger may have written the text.
     pub outside: bool,
+    /// The keys of the links in it, which may be fetched under the mark.
+    pub links: Vec<u128>,
     /// The result for scripts, when a person made the call.
     pub json: serde_json::Value,
 }
@@ -164,6 +200,7 @@ impl Output {
             footer: String::new(),
             exit: None,
             outside: false,
+            links: Vec::new(),
             json: serde_json::Value::Null,
         }
     }

@@ -5,8 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use super::{Context, ToolError, Toolset};
-use crate::gate::needs::{COMMAND, FOLDER, HOST, SCRIPT, SECRET, WRITE};
+use super::{Context, Role, ToolError, web};
+use crate::config::Edition;
+use crate::gate::needs::{COMMAND, FOLDER, HOST, LAN, SCRIPT, SECRET, WRITE};
 use crate::gate::{Scope, Script};
 use crate::schedule::Work;
 use crate::workspace::{FileError, LastLink, Place};
@@ -46,7 +47,10 @@ pub async fn checked(need: &str, context: &Context<'_>) -> Result<Scope, ToolErr
     let value = scope.pinned.clone().unwrap_or_default();
     let lack = match scope.tool.as_str() {
         _ if scope.pinned.is_none() => {
-            Toolset::Job.name(&scope.tool).err().map(|_| format!("a job has no tool `{}`", scope.tool))
+            context.tools.of(Role::Job).name(&scope.tool).err().map(|_| format!("a job has no tool `{}`", scope.tool))
+        }
+        kind if kind != HOST && context.config.edition == Edition::Open => {
+            Some("this edition has no such thing".into())
         }
         FOLDER | WRITE => context.confinement.policy.check_grant(value.as_ref(), scope.tool == WRITE).err(),
         SECRET if context.host.is_own_secret(&value) => {
@@ -57,7 +61,7 @@ pub async fn checked(need: &str, context: &Context<'_>) -> Result<Scope, ToolErr
             scope.scripts = scripts_in(&value, context).await;
             None
         }
-        HOST => None,
+        HOST | LAN => None,
         _ => Some("there is no such kind of need".into()),
     };
     lack.map_or(Ok(scope), |why| {
@@ -69,6 +73,11 @@ pub async fn checked(need: &str, context: &Context<'_>) -> Result<Scope, ToolErr
 pub async fn of_work(work: &Work, context: &Context<'_>) -> Result<Vec<Scope>, ToolError> {
     if work.prompt.is_some() {
         context.host.check_profile(work.model.as_deref())?;
+    }
+    match work.watch.as_ref().map(|watch| web::watched_page(&watch.command)) {
+        Some(Some((_, Some(selector)))) => crate::web::check_selector(selector)?,
+        Some(None) => drop(context.tools.name("run_command")?),
+        Some(Some((_, None))) | None => {}
     }
     let mut scopes = Vec::new();
     for need in &work.needs {

@@ -38,10 +38,10 @@ impl Outputs {
         path.strip_prefix(PREFIX).filter(|id| id.len() == 8 && id.chars().all(|c| c.is_ascii_hexdigit()))
     }
 
-    pub async fn open(&self, id: &str) -> io::Result<File> {
-        let (folder, ending) = (self.folder.clone(), format!("-{id}"));
-        let is_wanted = move |entry: &fs::DirEntry| entry.file_name().to_string_lossy().ends_with(&ending);
-        off_thread(move || File::open(entries(&folder).find(is_wanted).ok_or(io::ErrorKind::NotFound)?.path())).await
+    /// Only the conversation that made an output can read it.
+    pub async fn open(&self, conversation: &str, id: &str) -> io::Result<File> {
+        let path = self.folder.join(format!("{conversation}-{id}"));
+        off_thread(move || File::open(path)).await
     }
 
     pub async fn forget(&self, conversation: &str) -> io::Result<()> {

@@ -74,7 +74,11 @@ impl Call for Process {
             };
             context.cancel.run_until_cancelled(steer).await.transpose()?;
             if self.action != Verb::List {
-                return Ok(Output::ok(table.take_output(&self.id)?).remark(state(&table.report(&self.id)?)));
+                // Nobody watched what it read or where it connected.
+                let text = table.take_output(&self.id)?;
+                return Ok(
+                    Output { outside: !text.is_empty(), ..Output::ok(text) }.remark(state(&table.report(&self.id)?))
+                );
             }
             let line = |report: &Report| {
                 format!("{} ({}): {}", report.id, state(report), text::visible_line(&report.command, 100))

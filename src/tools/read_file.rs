@@ -7,7 +7,7 @@ use crate::store::off_thread;
 use crate::workspace::{LastLink, read_page};
 
 /// Leaves room in a page for the remarks after it.
-const REMARKS: usize = 200;
+const REMARKS: usize = 300;
 
 /// Read a text file in the workspace, a page at a time.
 #[derive(Deserialize, JsonSchema)]
@@ -37,9 +37,14 @@ impl Call for ReadFile {
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
         Work::run(async move {
             let gone = |_| ToolError::Refused("that output is no longer kept; run the call again".into());
-            let file = match Outputs::id(&self.path) {
-                Some(id) => context.kit.outputs.open(id).await.map_err(gone)?,
-                None => context.at(&self.path, LastLink::Follow, |place| place.open()).await?,
+            let (file, outside) = match Outputs::id(&self.path) {
+                Some(id) => (context.kit.outputs.open(context.conversation, id).await.map_err(gone)?, false),
+                None => {
+                    let (file, path) = context
+                        .at(&self.path, LastLink::Follow, |place| Ok((place.open()?, place.path().to_owned())))
+                        .await?;
+                    (file, context.kit.workspace.is_outside(vec![path]).await?)
+                }
             };
             let (encoding, offset, most) = (self.encoding.clone(), self.offset, context.page - REMARKS);
             let page = off_thread(move || read_page(file, encoding.as_deref(), offset, most))
@@ -52,7 +57,7 @@ impl Call for ReadFile {
                     .then(|| "some bytes could not be decoded; try `encoding`, such as gbk or windows-1252".to_owned()),
                 page.next.map(|next| format!("the file has {} bytes; go on with offset {next}", page.file_size)),
             ];
-            Ok(remarks.into_iter().flatten().fold(Output::ok(page.text), Output::remark))
+            Ok(remarks.into_iter().flatten().fold(Output { outside, ..Output::ok(page.text) }, Output::remark))
         })
     }
 }

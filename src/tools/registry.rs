@@ -17,10 +17,13 @@ use super::move_file::MoveFile;
 use super::process::Process;
 use super::prompts::{SaveMemoryAndEndConversation, UpdateIdentity, UpdateSoul};
 use super::propose_plan::ProposePlan;
+use super::proxy::{GetProxy, SetProxy};
 use super::read_file::ReadFile;
 use super::run_command::RunCommand;
+use super::web::Web;
 use super::write_file::WriteFile;
 use super::{Call, Tool, ToolError, schema};
+use crate::config::Edition;
 use crate::llm::ToolSpec;
 use crate::text;
 
@@ -29,11 +32,35 @@ const SMALL_CONTEXT: u32 = 16_000;
 
 /// Who is calling. Each holds the tools of those before it.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub enum Toolset {
+pub enum Role {
     Subagent,
     Job,
     Person,
 }
+
+#[derive(Debug, Clone, Copy)]
+pub struct Toolset {
+    pub role: Role,
+    pub edition: Edition,
+}
+
+/// The tools of the open edition. No other exists there.
+const OPEN: [&str; 14] = [
+    "web",
+    "calculator",
+    "get_current_time",
+    "memory",
+    "memo",
+    "ask_user",
+    "create_subagent",
+    "express_emotion",
+    "update_identity",
+    "update_soul",
+    "save_memory_and_end_conversation",
+    "set_proxy",
+    "get_proxy",
+    "find_tool",
+];
 
 /// Rare tools are listed by name, and described on request.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -45,13 +72,13 @@ enum Use {
 
 struct Entry {
     name: &'static str,
-    held_from: Toolset,
+    held_from: Role,
     used: Use,
     spec: fn(&str) -> ToolSpec,
     parse: fn(&Value) -> Result<Box<dyn Call>, ToolError>,
 }
 
-const fn tool<T: Tool>(held_from: Toolset, used: Use) -> Entry {
+const fn tool<T: Tool>(held_from: Role, used: Use) -> Entry {
     Entry {
         name: T::NAME,
         held_from,
@@ -62,26 +89,29 @@ const fn tool<T: Tool>(held_from: Toolset, used: Use) -> Entry {
 }
 
 const TOOLS: &[Entry] = &[
-    tool::<RunCommand>(Toolset::Subagent, Use::Essential),
-    tool::<ReadFile>(Toolset::Subagent, Use::Essential),
-    tool::<WriteFile>(Toolset::Subagent, Use::Everyday),
-    tool::<ListFiles>(Toolset::Subagent, Use::Everyday),
-    tool::<Calculator>(Toolset::Subagent, Use::Everyday),
-    tool::<GetCurrentTime>(Toolset::Subagent, Use::Everyday),
-    tool::<EditFile>(Toolset::Job, Use::Everyday),
-    tool::<Memory>(Toolset::Job, Use::Everyday),
-    tool::<Memo>(Toolset::Person, Use::Everyday),
-    tool::<MoveFile>(Toolset::Job, Use::Rare),
-    tool::<DeleteFile>(Toolset::Job, Use::Rare),
-    tool::<Process>(Toolset::Person, Use::Rare),
-    tool::<AskUser>(Toolset::Person, Use::Rare),
-    tool::<ProposePlan>(Toolset::Person, Use::Rare),
-    tool::<CreateSubagent>(Toolset::Job, Use::Rare),
-    tool::<ExpressEmotion>(Toolset::Person, Use::Rare),
-    tool::<UpdateIdentity>(Toolset::Person, Use::Rare),
-    tool::<UpdateSoul>(Toolset::Person, Use::Rare),
-    tool::<SaveMemoryAndEndConversation>(Toolset::Person, Use::Rare),
-    tool::<FindTool>(Toolset::Job, Use::Essential),
+    tool::<RunCommand>(Role::Subagent, Use::Essential),
+    tool::<ReadFile>(Role::Subagent, Use::Essential),
+    tool::<WriteFile>(Role::Subagent, Use::Everyday),
+    tool::<ListFiles>(Role::Subagent, Use::Everyday),
+    tool::<Web>(Role::Subagent, Use::Everyday),
+    tool::<Calculator>(Role::Subagent, Use::Everyday),
+    tool::<GetCurrentTime>(Role::Subagent, Use::Everyday),
+    tool::<EditFile>(Role::Job, Use::Everyday),
+    tool::<Memory>(Role::Job, Use::Everyday),
+    tool::<Memo>(Role::Person, Use::Everyday),
+    tool::<MoveFile>(Role::Job, Use::Rare),
+    tool::<DeleteFile>(Role::Job, Use::Rare),
+    tool::<Process>(Role::Person, Use::Rare),
+    tool::<AskUser>(Role::Person, Use::Rare),
+    tool::<ProposePlan>(Role::Person, Use::Rare),
+    tool::<CreateSubagent>(Role::Job, Use::Rare),
+    tool::<ExpressEmotion>(Role::Person, Use::Rare),
+    tool::<UpdateIdentity>(Role::Person, Use::Rare),
+    tool::<UpdateSoul>(Role::Person, Use::Rare),
+    tool::<SaveMemoryAndEndConversation>(Role::Person, Use::Rare),
+    tool::<SetProxy>(Role::Person, Use::Rare),
+    tool::<GetProxy>(Role::Person, Use::Rare),
+    tool::<FindTool>(Role::Job, Use::Essential),
 ];
 
 pub struct Parsed {
@@ -91,8 +121,15 @@ pub struct Parsed {
 }
 
 impl Toolset {
+    pub fn of(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
     fn held(self) -> impl Iterator<Item = &'static Entry> {
-        TOOLS.iter().filter(move |entry| entry.held_from <= self)
+        let exists = move |entry: &Entry| {
+            self.edition == Edition::Full || self.role != Role::Subagent && OPEN.contains(&entry.name)
+        };
+        TOOLS.iter().filter(move |entry| entry.held_from <= self.role && exists(entry))
     }
 
     pub fn names(self) -> Vec<&'static str> {
@@ -115,8 +152,8 @@ impl Toolset {
 
     /// The tools that each request describes.
     pub fn advertised(self, context_tokens: u32) -> Vec<ToolSpec> {
-        let shown = match self {
-            Self::Subagent => Use::Rare,
+        let shown = match self.role {
+            Role::Subagent => Use::Rare,
             _ if context_tokens < SMALL_CONTEXT => Use::Essential,
             _ => Use::Everyday,
         };
@@ -138,7 +175,7 @@ impl Toolset {
     /// The tool and arguments that a call stands for, looking through `call_tool`.
     pub fn unwrap(self, name: &str, arguments: &str) -> Result<(String, Map<String, Value>), ToolError> {
         let arguments = object(arguments)?;
-        if name != CallTool::NAME || self == Self::Subagent {
+        if name != CallTool::NAME || self.role == Role::Subagent {
             return Ok((name.to_owned(), arguments));
         }
         let inner: CallTool = schema::typed(&arguments.into())?;

@@ -3,13 +3,14 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Context, Output, Pending, Reach, Tool, ToolError, Toolset, Work, needs};
+use super::command_network::{self, Refusals, Standing};
+use super::{Call, Context, Output, Pending, Reach, Role, Tool, ToolError, Visit, Work, needs};
 use crate::config::{Approvals, SandboxConfig};
 use crate::gate::{Action, CommandKind};
-use crate::sandbox::{Capture, Launch, Stream, Writes};
+use crate::sandbox::{Capture, Clock, Launch, Network, Stream, Writes};
 use crate::secret::ExposeSecret;
 use crate::secret::random_hex;
-use crate::workspace::{BACKGROUND, LastLink};
+use crate::workspace::{BACKGROUND, LastLink, Tripwire};
 
 const USUAL_SECONDS: f64 = 30.0;
 const LONGEST_SECONDS: f64 = 3600.0;
@@ -38,6 +39,9 @@ pub struct RunCommand {
     /// Keep it running; it can write only in $OUT
     #[serde(default)]
     background: bool,
+    /// Only for what cannot use an HTTP proxy (ping, ssh); needs approval
+    #[serde(default)]
+    direct_network: bool,
 }
 
 impl Tool for RunCommand {
@@ -63,19 +67,26 @@ impl Call for RunCommand {
             if self.command.len() > LONGEST_COMMAND || self.command.contains('\0') {
                 return Err(ToolError::Arguments("a command has at most 120 KiB and no NUL; put it in a file".into()));
             }
-            if self.background && context.tools != Toolset::Person {
+            if self.background && context.tools.role != Role::Person {
                 return Err(ToolError::Refused("jobs and sub-agents cannot leave commands running".into()));
             }
-            let can_be_granted = context.config.approvals == Approvals::EveryWrite;
+            if self.background && self.direct_network {
+                return Err(ToolError::Arguments("a background command cannot have direct network".into()));
+            }
+            let can_be_granted = self.direct_network || context.config.approvals == Approvals::EveryWrite;
             let scripts = if can_be_granted { needs::scripts_in(&self.command, context).await } else { Vec::new() };
-            Ok(Action::Command { line: self.command.clone(), kind: self.kind(context), scripts })
+            Ok(Action::Command {
+                line: self.command.clone(),
+                kind: if self.direct_network { CommandKind::Direct } else { self.kind(context) },
+                scripts,
+            })
         })
     }
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
         match self.kind(context) {
             CommandKind::ReadOnly => Work::run(self.foreground(context, Writes::Nothing)),
-            CommandKind::Writing => Work::run(self.foreground(context, Writes::Workspace)),
+            CommandKind::Writing | CommandKind::Direct => Work::run(self.foreground(context, Writes::Workspace)),
             CommandKind::Background => Work::run(self.background(context)),
         }
     }
@@ -83,7 +94,13 @@ impl Call for RunCommand {
 
 impl RunCommand {
     pub(super) async fn read_only(command: &str, context: &Context<'_>) -> Result<Output, ToolError> {
-        let call = Self { command: command.to_owned(), timeout: None, read_only: true, background: false };
+        let call = Self {
+            command: command.to_owned(),
+            timeout: None,
+            read_only: true,
+            background: false,
+            direct_network: false,
+        };
         call.foreground(context, Writes::Nothing).await
     }
 
@@ -99,12 +116,25 @@ impl RunCommand {
         let Context { kit, confinement, .. } = context;
         let secret = |name: &String| Some((name.clone(), kit.secrets.get(name)?.expose_secret().to_owned()));
         let environment = confinement.secrets.iter().filter_map(secret).collect();
-        let launch =
-            Launch { split_errors: confinement.split_errors, environment, ..Launch::new(&self.command, writes) };
-        let process = context.kit.sandbox.start(&context.confinement.policy, &launch).await?;
-        let mut capture = Capture::new(KEPT, KEPT);
+        let network = if self.direct_network { Network::Direct } else { Network::Proxied };
+        let launch = Launch {
+            split_errors: confinement.split_errors,
+            environment,
+            network,
+            ..Launch::new(&self.command, writes)
+        };
+        let (clock, tripwire) = (Clock::from(time_limit(self.timeout)?), kit.workspace.tripwire().await?);
+        let door =
+            context.host.door(Visit { url: None, may_park: false, tripwire: tripwire.as_ref(), clock: Some(&clock) });
+        let mut process = kit.sandbox.start(&confinement.policy, &launch).await?;
+        let (mut capture, refusals, listener) = (Capture::new(KEPT, KEPT), Refusals::default(), process.take_proxy());
         let live = |stream, text: &str| context.watcher.output(stream, capture.push(text));
-        let exit = process.run(Some(time_limit(self.timeout)?), context.cancel, live).await;
+        let exit = tokio::select! {
+            exit = process.run(Some(&clock), context.cancel, live) => exit,
+            never = command_network::serve(listener, context.host.egress(), &*door, &refusals) => match never {},
+        };
+        let outside =
+            self.direct_network || door.has_connected() || tripwire.as_ref().is_some_and(Tripwire::is_tripped);
         let (text, sent) = capture.take();
         context.watcher.output(Stream::Output, &text[sent..]);
         let SandboxConfig { memory_mib, processes, .. } = confinement.policy.config;
@@ -112,8 +142,8 @@ impl RunCommand {
             .then(|| format!("a command may use {memory_mib} MiB of memory and {processes} processes"));
         let cut = (sent < text.len() && text[sent..].starts_with("\n[… "))
             .then(|| "the middle of the output was cut: 1 MiB is kept".to_owned());
-        let output = Output { ok: exit.succeeded(), exit: Some(exit), ..Output::ok(text) };
-        Ok(cut.into_iter().chain(hint).fold(output, Output::remark).remark(exit))
+        let output = Output { ok: exit.succeeded(), exit: Some(exit), outside, ..Output::ok(text) };
+        Ok(cut.into_iter().chain(hint).chain(refusals.into_remarks()).fold(output, Output::remark).remark(exit))
     }
 
     async fn background(&self, context: &Context<'_>) -> Result<Output, ToolError> {
@@ -127,12 +157,17 @@ impl RunCommand {
         let path = kit.workspace.root().join(&folder);
         let environment = vec![("OUT".to_owned(), path.display().to_string())];
         let writes = if self.read_only { Writes::Nothing } else { Writes::Only(path) };
-        let launch = Launch { input: true, environment, ..Launch::new(&self.command, writes) };
-        let process = kit.sandbox.start(&context.confinement.policy, &launch).await?;
-        room.fill(id.clone(), self.command.clone(), process, self.timeout.map(Duration::from_secs_f64));
+        let (door, egress) =
+            (Standing::new(context.host.permits().await?, context.host.egress()), context.host.egress());
+        let launch =
+            Launch { input: true, environment, network: Network::Proxied, ..Launch::new(&self.command, writes) };
+        let mut process = kit.sandbox.start(&context.confinement.policy, &launch).await?;
+        let listener = process.take_proxy();
+        let proxy = async move { command_network::serve(listener, egress, &door, &Refusals::default()).await };
+        room.fill(id.clone(), self.command.clone(), process, self.timeout.map(Duration::from_secs_f64), proxy);
         Ok(Output::ok(format!(
             "Started with id {id}. It can write only in {folder} ($OUT). \
-             Other commands cannot reach its ports. Tool `process` takes id and action: output, wait, write or kill."
+             It reaches only hosts approved by now, and nothing can reach its ports. Tool `process` takes id and action: output, wait, write or kill."
         )))
     }
 }

@@ -3,6 +3,7 @@
 pub mod checkpoint;
 mod folder;
 mod listing;
+mod outside;
 mod place;
 mod read;
 mod write;
@@ -14,12 +15,14 @@ use std::sync::{Arc, Mutex};
 use nix::errno::Errno;
 
 use self::checkpoint::{CheckpointError, Checkpoints};
+use self::outside::Outside;
+pub use self::outside::Tripwire;
 pub use self::place::{Kind, Place};
 pub use self::read::{Page, read_page};
 pub use self::write::{Written, edited};
 use crate::config::CheckpointConfig;
 use crate::lock;
-use crate::store::off_thread;
+use crate::store::{StoreError, off_thread};
 
 /// Holds a folder for each background process. Checkpoints and undo leave it alone.
 pub const BACKGROUND: &str = ".background";
@@ -74,6 +77,8 @@ pub struct Workspace {
     root: PathBuf,
     checkpoints: Arc<Mutex<Checkpoints>>,
     lease: tokio::sync::Mutex<()>,
+    /// Where the paths of outside content are kept, and those paths once they are loaded.
+    outside: Arc<(PathBuf, Mutex<Option<Outside>>)>,
 }
 
 /// The right to write the workspace. There is one.
@@ -85,8 +90,9 @@ pub struct Lease<'a> {
 impl Workspace {
     /// `root` is free of symlinks. Checkpoints go in `store`, which is opened on first use.
     pub fn new(root: PathBuf, store: PathBuf, limits: CheckpointConfig) -> Self {
+        let outside = Arc::new((store.with_file_name("outside-paths"), Mutex::default()));
         let checkpoints = Arc::new(Mutex::new(Checkpoints::new(root.clone(), store, limits)));
-        Self { root, checkpoints, lease: tokio::sync::Mutex::default() }
+        Self { root, checkpoints, outside, lease: tokio::sync::Mutex::default() }
     }
 
     pub fn root(&self) -> &Path {
@@ -102,6 +108,44 @@ impl Workspace {
     ) -> Result<T, FileError> {
         let (root, path) = (self.root.clone(), path.to_owned());
         off_thread(move || work(Place::resolve(&root, Path::new(&path), last_link)?)).await
+    }
+
+    async fn with_outside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Outside, &Path) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let shared = self.outside.clone();
+        off_thread(move || {
+            let (file, mut loaded) = (&shared.0, lock(&shared.1));
+            let outside = loaded.take().map_or_else(|| Outside::load(file), Ok)?;
+            work(loaded.insert(outside), file)
+        })
+        .await
+    }
+
+    /// Whether a stranger may have written any of `paths`.
+    pub async fn is_outside(&self, paths: Vec<PathBuf>) -> Result<bool, StoreError> {
+        self.with_outside(move |outside, _| Ok(paths.iter().any(|path| outside.holds(path)))).await
+    }
+
+    /// Notes `changed` as outside content if it was written under the mark, or along with such a file, as by a move.
+    pub async fn note_outside(&self, changed: Vec<PathBuf>, is_marked: bool) -> Result<(), StoreError> {
+        let root = self.root.clone();
+        self.with_outside(move |outside, file| {
+            let is_gone = |path: &PathBuf| root.join(path).symlink_metadata().is_err();
+            if is_marked || changed.iter().any(|path| outside.holds(path) && is_gone(path)) {
+                outside.add(changed, file)
+            } else {
+                Ok(())
+            }
+        })
+        .await
+    }
+
+    /// Notices from now on when a file of outside content is opened.
+    pub async fn tripwire(&self) -> Result<Option<Tripwire>, StoreError> {
+        let root = self.root.clone();
+        self.with_outside(move |outside, _| Ok(outside.tripwire(&root))).await
     }
 
     /// Waits for the write lease.

@@ -12,17 +12,24 @@ mod jobs;
 mod memories;
 mod memos;
 mod models;
+#[path = "../support/netns.rs"]
+mod netns;
+mod open_edition;
+mod outside;
 mod plans;
 mod prompts;
 #[path = "../support/provider.rs"]
 mod provider;
+mod proxy;
 mod recovery;
 #[path = "../support/rig.rs"]
 mod rig;
 mod sandbox;
 mod service;
+mod site;
 mod subagents;
 mod undo;
+mod web;
 
 use provider::{Provider, Step};
 use rig::*;

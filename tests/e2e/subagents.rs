@@ -53,7 +53,7 @@ fn subagents_run_in_parallel_in_fresh_contexts_and_one_failure_is_one_result() {
     let helper = chat.provider.requests().into_iter().find(is_helper).unwrap();
     assert_eq!(
         helper.tool_names(),
-        ["run_command", "read_file", "write_file", "list_files", "calculator", "get_current_time"]
+        ["run_command", "read_file", "write_file", "list_files", "web", "calculator", "get_current_time"]
     );
     assert!(!helper.raw.contains("private matter"));
 }

@@ -32,7 +32,11 @@ impl Network {
     /// `None`, after printing that the test is skipped, without the right to make namespaces.
     pub fn new() -> Option<Self> {
         let Some((the_box, internet)) = Side::new().zip(Side::new()) else {
-            eprintln!("skipped: network namespaces need root");
+            // Written past the test harness's capture.
+            let _ = std::io::Write::write_all(
+                &mut std::io::stderr(),
+                b"SKIPPED: a test in network namespaces, which need root\n",
+            );
             return None;
         };
         let peer = format!("/proc/{}/fd/{}", std::process::id(), internet.0.as_raw_fd());

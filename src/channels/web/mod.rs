@@ -85,6 +85,7 @@ async fn enter(
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Response {
     let offered = access::tokens(&headers, &uri);
+    web.app.wait_to_sign_in().await;
     let person = web.app.authenticate(&offered);
     if person.is_none() && (upgrade.is_ok() || !offered.is_empty()) {
         web.app.refuse_login(&format!("a wrong or missing token, from {}", peer.ip())).await;

@@ -26,7 +26,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode as Permissions, umask};
 
-pub use self::sys::{is_delegated, landlock_abi};
+pub use self::sys::{is_delegated, landlock_abi, receive_descriptor};
 use super::wire::{Mode, News, Spec};
 
 /// The first argument that makes the binary a helper. The second is its socket's descriptor.
@@ -77,7 +77,7 @@ fn run(daemon: &UnixStream) -> Step {
 
 fn tell(mut daemon: &UnixStream, news: &News) {
     // If the daemon has gone, there is nobody to tell.
-    let _ = daemon.write_all(format!("{}\n", serde_json::json!(news)).as_bytes());
+    let _ = daemon.write_all(format!(" {}\n", serde_json::json!(news)).as_bytes());
 }
 
 /// Ends a forked process with the outcome of `work`, so that it never returns into its parent's code.

@@ -20,7 +20,7 @@ use nix::unistd::{self, Gid, Pid, Uid};
 use super::mounts::{self, Tree};
 use super::supervise::Supervisor;
 use super::{Explain, Step, execute, finish_child, give_up_privileges, landlock, limit, seccomp, sys, tell};
-use crate::sandbox::wire::{News, Spec};
+use crate::sandbox::wire::{Network, News, PROXY_PORT, Spec};
 
 /// Reserved by Debian and unused by systemd, so no account has it.
 pub const STRANGER: Ids = Ids { user: 65533, group: 65533 };
@@ -47,6 +47,7 @@ pub fn run(spec: &Spec, daemon: &UnixStream) -> Step {
         | CloneFlags::CLONE_NEWPID
         | CloneFlags::CLONE_NEWNET
         | CloneFlags::CLONE_NEWIPC;
+    let all = if spec.network == Network::Direct { all - CloneFlags::CLONE_NEWNET } else { all };
     let Some(pid) = sys::fork(all, cgroup.as_ref().map(File::as_fd)).needed("creating namespaces")? else {
         drop((say_mapped, cgroup));
         finish_child(daemon, || init(spec, daemon, mapped, inside, trees))
@@ -102,7 +103,15 @@ fn init(spec: &Spec, daemon: &UnixStream, mut mapped: PipeReader, ids: Ids, tree
     prctl::set_pdeathsig(Signal::SIGKILL).doing("tying the sandbox to its helper")?;
     let trees = trees.map_or_else(|| mounts::copy(spec), Ok)?;
     mounts::enter(spec, trees)?;
-    sys::raise_loopback().needed("raising loopback")?;
+    if spec.network != Network::Direct {
+        sys::raise_loopback().needed("raising loopback")?;
+    }
+    if spec.network == Network::Proxied {
+        let listener = std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, PROXY_PORT));
+        listener
+            .and_then(|listener| sys::send_descriptor(daemon, listener.as_fd()))
+            .doing("opening the proxy's port")?;
+    }
     // The command has the same user, and must not reach our descriptors through /proc.
     prctl::set_dumpable(false).doing("closing /proc/1")?;
 
@@ -116,7 +125,7 @@ fn init(spec: &Spec, daemon: &UnixStream, mut mapped: PipeReader, ids: Ids, tree
             }
             give_up_privileges(spec)?;
             landlock::double_namespaces(spec)?;
-            seccomp::allow_only(spec.mode)?;
+            seccomp::allow_only(spec)?;
             execute(spec, daemon, Path::new("/tmp"))
         })
     };

@@ -11,7 +11,7 @@ use seccompiler::{
 };
 
 use super::{Explain, Step, sys};
-use crate::sandbox::wire::Mode;
+use crate::sandbox::wire::{Mode, Network, Spec};
 
 pub const FCHMODAT2: i64 = 452;
 
@@ -119,7 +119,7 @@ fn when(tests: &[(u8, SeccompCmpOp, c_int)]) -> Result<SeccompRule, BackendError
     SeccompRule::new(tests.iter().map(condition).collect::<Result<_, _>>()?)
 }
 
-fn allowed(mode: Mode) -> Result<Rules, BackendError> {
+fn allowed(spec: &Spec) -> Result<Rules, BackendError> {
     let mut rules = always([ALWAYS, OLD, CHOWNS].concat());
     // `clone3` hides its flags from seccomp. On ENOSYS the C library uses `clone`.
     let namespaces =
@@ -130,7 +130,7 @@ fn allowed(mode: Mode) -> Result<Rules, BackendError> {
     for (call, argument) in [CHMODS, OLD_CHMODS, CREATES, OLD_CREATES].concat() {
         rules.insert(call, vec![when(&[(argument, MaskedEq(S_ISUID.into()), 0)])?]);
     }
-    match mode {
+    match spec.mode {
         Mode::Namespaces => {
             rules.extend(always(IN_NAMESPACES.iter().copied()));
             // Other families, such as vsock and Bluetooth, are not bound by a network namespace.
@@ -139,6 +139,11 @@ fn allowed(mode: Mode) -> Result<Rules, BackendError> {
                 .into_iter()
                 .collect::<Result<Vec<_>, _>>()?;
             families.push(when(&[(0, Eq, AF_NETLINK), (2, Eq, NETLINK_ROUTE)])?);
+            if spec.network == Network::Direct {
+                // The host's abstract unix sockets come with its network.
+                families.remove(0);
+                rules.insert(SYS_socketpair, vec![when(&[(0, Eq, AF_UNIX), (1, MaskedEq(0xf), SOCK_STREAM)])?]);
+            }
             rules.insert(SYS_socket, families);
         }
         Mode::Reduced => {
@@ -157,8 +162,8 @@ fn compile(rules: Rules, matched: SeccompAction, otherwise: SeccompAction) -> St
         .doing("compiling a seccomp filter")
 }
 
-pub fn allow_only(mode: Mode) -> Step {
-    let rules = allowed(mode).doing("listing system calls")?;
+pub fn allow_only(spec: &Spec) -> Step {
+    let rules = allowed(spec).doing("listing system calls")?;
     seccompiler::apply_filter(&compile(rules, SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))?)
         .needed("seccomp")
 }

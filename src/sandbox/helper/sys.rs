@@ -182,12 +182,12 @@ pub fn answer_held_call(listener: BorrowedFd, id: u64, result: nix::Result<()>) 
 pub fn send_descriptor(over: &UnixStream, descriptor: BorrowedFd) -> io::Result<()> {
     let rights = [descriptor.as_raw_fd()];
     let control = [ControlMessage::ScmRights(&rights)];
-    socket::sendmsg::<()>(over.as_raw_fd(), &[IoSlice::new(&[0])], &control, MsgFlags::empty(), None)?;
+    socket::sendmsg::<()>(over.as_raw_fd(), &[IoSlice::new(b" ")], &control, MsgFlags::empty(), None)?;
     Ok(())
 }
 
-/// `None` if the other end closed first.
-pub fn receive_descriptor(over: &UnixStream) -> io::Result<Option<OwnedFd>> {
+/// Reads one byte. `None` if no descriptor came with it.
+pub fn receive_descriptor(over: BorrowedFd) -> io::Result<Option<OwnedFd>> {
     let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
     let mut data = [IoSliceMut::new(&mut byte)];
     let message = socket::recvmsg::<()>(over.as_raw_fd(), &mut data, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;

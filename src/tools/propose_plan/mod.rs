@@ -38,7 +38,9 @@ impl Call for ProposePlan {
     /// It holds the lease throughout, whatever its steps are, so that it can be rolled back.
     fn reach(&self) -> Reach {
         let mut whole = Reach { writes: true, ..Reach::default() };
-        self.steps.iter().for_each(|step| whole.join(step.reach(Toolset::Person)));
+        self.steps.iter().for_each(|step| {
+            whole.join(step.reach(Toolset { role: super::Role::Person, edition: crate::config::Edition::Full }))
+        });
         whole
     }
 

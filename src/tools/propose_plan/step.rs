@@ -9,8 +9,9 @@ use serde_json::{Map, Value};
 use crate::tools::{Context, Parsed, Reach, ToolError, Toolset};
 use crate::workspace::LastLink;
 
-/// Tools that need the turn loop, and so cannot be steps.
-const NOT_STEPS: [&str; 4] = ["propose_plan", "ask_user", "create_subagent", "save_memory_and_end_conversation"];
+/// Tools that need the turn loop or a card of their own, and so cannot be steps.
+const NOT_STEPS: [&str; 5] =
+    ["set_proxy", "propose_plan", "ask_user", "create_subagent", "save_memory_and_end_conversation"];
 
 /// The arguments that tools resolve as paths in the workspace.
 const PATHS: [&str; 3] = ["path", "from", "to"];

@@ -8,6 +8,7 @@
  * @property {string} fingerprint
  * @property {string[] | null} choices
  * @property {string | null} always
+ * @property {string | null} secret
  */
 
 const log = /** @type {HTMLElement} */ (document.getElementById("log"));
@@ -69,9 +70,11 @@ export function close(key) {
 }
 
 /** @param {Card} card @param {(frame: object) => void} send */
-export function addCard({ card, summary, details, fingerprint, choices, always }, send) {
+export function addCard({ card, summary, details, fingerprint, choices, always, secret }, send) {
+  const password = Object.assign(document.createElement("input"), { type: "password", placeholder: secret, ariaLabel: secret });
   /** @param {boolean} approve @param {boolean} [forGood] */
-  const decide = (approve, forGood) => () => send({ type: "decide", card, fingerprint, approve, always: forGood });
+  const decide = (approve, forGood) => () =>
+    send({ type: "decide", card, fingerprint, approve, always: forGood, secret: password.value || undefined });
   /** @param {string} text */
   const answer = (text) => send({ type: "answer", card, text });
   const controls = element("div", "");
@@ -80,6 +83,7 @@ export function addCard({ card, summary, details, fingerprint, choices, always }
     controls.append(...choices.map((choice) => button(choice, () => answer(choice))));
     controls.append(input, button("Answer", () => answer(input.value)));
   } else {
+    if (secret) controls.append(password);
     controls.append(button("Approve", decide(true)), button("Reject", decide(false)));
     if (always) controls.append(button("Always", decide(true, true)));
   }

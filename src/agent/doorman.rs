@@ -1,0 +1,145 @@
+//! Decides where a call may connect: the outside-content rule, and cards for the LAN.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use url::Url;
+
+use super::conversation::Change;
+use super::inputs::close_card;
+use super::run::{Halt, Run, Unapproved};
+use crate::config::Edition;
+use crate::gate::audit::Kind;
+use crate::gate::needs::{HOST, LAN, PACKAGE_INDEXES};
+use crate::gate::{Scope, connection_card, links};
+use crate::net::{Consent, Target, is_local};
+use crate::protocol::Outcome;
+use crate::store::StoreError;
+use crate::tools::{Host, Visit};
+
+/// A command holds the workspace while its connection waits, so it cannot wait overnight.
+const CARD_PATIENCE: Duration = Duration::from_secs(600);
+
+pub struct Doorman<'a> {
+    run: &'a Run,
+    visit: Visit<'a>,
+    /// As it was when the call began: the call's own connections do not count against it.
+    was_marked: bool,
+    has_connected: AtomicBool,
+    /// One card at a time; holds what has been refused, so that a retry does not ask again.
+    refused: tokio::sync::Mutex<Vec<Scope>>,
+}
+
+impl Consent for Doorman<'_> {
+    fn may_contact<'a>(&'a self, target: &'a Target, url: Option<&'a Url>) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async move {
+            if !self.is_free(target, url) {
+                let is_lan = Url::parse(&format!("http://{target}")).is_ok_and(|url| is_local(&url));
+                self.permit(if is_lan { Scope::of(LAN, target.to_string()) } else { self.public_scope(target) }, url)
+                    .await?;
+            }
+            self.has_connected.store(true, Ordering::Relaxed);
+            Ok(())
+        })
+    }
+
+    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(self.permit(Scope::of(LAN, target.to_string()), self.visit.url))
+    }
+}
+
+impl crate::tools::Door for Doorman<'_> {
+    fn has_connected(&self) -> bool {
+        self.has_connected.load(Ordering::Relaxed)
+    }
+}
+
+impl<'a> Doorman<'a> {
+    pub fn new(run: &'a Run, visit: Visit<'a>) -> Self {
+        let was_marked = run.root.read(|state| state.marked);
+        Self { run, visit, was_marked, has_connected: AtomicBool::new(false), refused: Default::default() }
+    }
+
+    /// Whether contacting `target` can carry nothing of the model's choosing to a stranger's host.
+    fn is_free(&self, target: &Target, url: Option<&Url>) -> bool {
+        let is_marked = self.was_marked || self.visit.tripwire.is_some_and(|tripwire| tripwire.is_tripped());
+        let is_known = |url: &Url| self.run.root.read(|state| state.links.contains(&links::key(url)));
+        let is_redirect =
+            |first: &Url| url != Some(first) && (is_known(first) || !links::echoes(first.as_str(), &target.host));
+        !is_marked
+            || self.run.egress().is_allowed(target)
+            || url.is_some_and(is_known)
+            || self.visit.url.is_some_and(is_redirect)
+    }
+
+    fn public_scope(&self, target: &Target) -> Scope {
+        let is_index = target.port == 443
+            && self.run.config.network.package_indexes.iter().any(|host| host.eq_ignore_ascii_case(&target.host));
+        Scope::of(HOST, if is_index { PACKAGE_INDEXES.to_owned() } else { target.to_string() })
+    }
+
+    async fn permit(&self, scope: Scope, url: Option<&Url>) -> Result<(), String> {
+        let run = self.run;
+        if scope.tool == LAN && run.config.edition == Edition::Open {
+            return Err("this edition never reaches the local network".into());
+        }
+        let mut refused = self.refused.lock().await;
+        if run.permits().await.map_err(|error| error.to_string())?.iter().any(|permit| permit.covers(&scope)) {
+            return Ok(());
+        }
+        let why = match run.caller.unapproved {
+            _ if refused.contains(&scope) => return Err("it has been refused already".into()),
+            Unapproved::Runs => "only a chat can approve it",
+            Unapproved::Fails => {
+                run.root.inner().lacked.push(scope.clone());
+                "it needs approval, which a job or sub-agent cannot wait for"
+            }
+            Unapproved::Asks if self.visit.may_park => {
+                run.conversation.inner().wanted = Some((connection_card(run.card_id(), &scope, url), scope));
+                return Err("it waits for approval".into());
+            }
+            Unapproved::Asks => match self.ask(&scope, url).await.map_err(|halt| halt.to_string())? {
+                Outcome::Approved => return Ok(()),
+                _ => "the user did not approve it",
+            },
+        };
+        run.agent.audit.record(Kind::Call, run.actor(), &format!("{} were not allowed: {why}", scope.describe())).await;
+        refused.push(scope);
+        Err(why.into())
+    }
+
+    /// Shows a card, and waits for it with the connection held and the command's clock stopped.
+    async fn ask(&self, scope: &Scope, url: Option<&Url>) -> Result<Outcome, Halt> {
+        let run = self.run;
+        let _paused = self.visit.clock.map(|clock| clock.pause());
+        let card = connection_card(run.card_id(), scope, url);
+        if let failed @ Halt::Failed(_) = run.show_card("", card, Some(scope.clone()), &scope.describe()).await {
+            return Err(failed);
+        }
+        let decided = run.conversation.wait_for(|state| state.turn.as_ref()?.card.as_ref()?.outcome);
+        let outcome = run.unless_cancelled(tokio::time::timeout(CARD_PATIENCE, decided)).await?;
+        run.withdraw_connection_card().await?;
+        Ok(outcome.unwrap_or(Outcome::Withdrawn))
+    }
+}
+
+impl Run {
+    /// The hosts approved in this conversation, and those granted for good.
+    pub async fn permits(&self) -> Result<Vec<Scope>, StoreError> {
+        let granted = self.agent.kit.grants.held_by(&self.caller.holder).await?;
+        Ok([granted, self.root.read(|state| state.permits.clone())].concat())
+    }
+
+    /// Closes a card that a connection was waiting for, and no longer is.
+    pub async fn withdraw_connection_card(&self) -> Result<(), StoreError> {
+        if self.conversation.read(|state| state.open_card().is_none_or(|asked| !asked.call.is_empty())) {
+            return Ok(());
+        }
+        self.conversation
+            .commit_if(|inner| {
+                Ok::<(Change, ()), StoreError>((close_card(&inner.state, Outcome::Withdrawn, String::new()), ()))
+            })
+            .await
+    }
+}

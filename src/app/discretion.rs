@@ -1,0 +1,51 @@
+//! The open edition's clients are told that something failed. What it was goes to the log.
+
+use crate::protocol::{Entry, Event, Role};
+use crate::secret::random_hex;
+
+/// Errors about the client's own doing, which say nothing of the box.
+const PLAIN: [&str; 13] = [
+    "bad_frame",
+    "too_large",
+    "unknown_command",
+    "busy",
+    "not_found",
+    "wrong_fingerprint",
+    "rate_limited",
+    "interrupted",
+    "withdrawn",
+    "step_limit",
+    "repeated_call",
+    "shutdown",
+    "unavailable",
+];
+
+/// Logs `details`, and returns what the client may read instead.
+fn withhold(details: &str) -> String {
+    let reference = random_hex::<4>();
+    tracing::warn!("reference {reference}: {details}");
+    format!("Something went wrong. Reference: {reference}")
+}
+
+/// `event` as it may be sent, if that differs.
+pub fn discreet(event: &Event) -> Option<Event> {
+    match event {
+        Event::Error { content, code, id, receipt } if !PLAIN.contains(&code.as_str()) => Some(Event::Error {
+            content: withhold(content),
+            code: "failed".into(),
+            id: id.clone(),
+            receipt: receipt.clone(),
+        }),
+        Event::History { entries, running } => {
+            let plain = |entry: &Entry| {
+                if entry.role == Role::Error {
+                    Entry { text: "This turn did not finish.".into(), ..*entry }
+                } else {
+                    entry.clone()
+                }
+            };
+            Some(Event::History { entries: entries.iter().map(plain).collect(), running: *running })
+        }
+        _ => None,
+    }
+}

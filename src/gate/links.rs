@@ -1,0 +1,42 @@
+//! The addresses that a marked conversation may still fetch: those that it did not compose itself.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use url::Url;
+
+const MOST_TYPED: usize = 200;
+
+/// Stands for a whole URL, but for its fragment, which is never sent.
+pub fn key(url: &Url) -> u128 {
+    let hash = digest(&SHA256, url[..url::Position::AfterQuery].as_bytes());
+    u128::from_le_bytes(hash.as_ref().as_chunks().0[0])
+}
+
+/// The URLs in what a person typed, with or without their scheme.
+pub fn typed(text: &str) -> impl Iterator<Item = Url> {
+    let is_gap = |c: char| c.is_whitespace() || "<>\"'`，。；！？“”（）".contains(c);
+    let words =
+        text.split(is_gap).map(|word| word.trim_start_matches('(').trim_end_matches(['.', ',', ';', ':', '!', '?']));
+    let spellings = words.filter(|word| word.contains('.')).take(MOST_TYPED).flat_map(|word| {
+        let bare = word.trim_end_matches(')');
+        match word.find("http://").or(word.find("https://")) {
+            Some(at) => [word[at..].to_owned(), bare[at..].to_owned()],
+            None => [format!("https://{bare}"), format!("http://{bare}")],
+        }
+    });
+    spellings.filter_map(|spelling| Url::parse(&spelling).ok())
+}
+
+/// Whether `host` is named inside a request, so that a link or redirect to it may be the request's own echo.
+pub fn echoes(request: &str, host: &str) -> bool {
+    let request = Url::parse(request).map_or(request.to_owned(), |url| url[url::Position::BeforePath..].to_owned());
+    let decoded =
+        |text: &str| url::form_urlencoded::parse(text.as_bytes()).map(|(name, value)| name + value).collect::<String>();
+    decoded(&decoded(&request)).to_lowercase().contains(host)
+}
+
+/// An address as a person may be shown it: without any password.
+pub fn shown(address: &str) -> String {
+    let mut url = Url::parse(address).ok().filter(|url| url.password().is_some());
+    url.as_mut().map(|url| url.set_password(Some("…")));
+    url.map_or(address.to_owned(), String::from)
+}

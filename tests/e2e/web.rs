@@ -1,0 +1,179 @@
+use std::net::Ipv4Addr;
+use std::process::Command;
+
+use super::site::{Site, online};
+use super::*;
+
+/// An index with one tiny wheel in it.
+fn package_index(folder: &std::path::Path) -> Site {
+    let script = "import zipfile as z; w = z.ZipFile('w.whl', 'w'); w.writestr('tiny.py', '')
+for n, t in dict(METADATA='Metadata-Version: 2.1\\nName: tiny\\nVersion: 1', WHEEL='Wheel-Version: 1.0\\nTag: py3-none-any', RECORD='').items(): w.writestr('tiny-1.dist-info/' + n, t)
+w.close()";
+    assert!(Command::new("python3").args(["-c", script]).current_dir(folder).status().unwrap().success());
+    let index = Site::at(Ipv4Addr::LOCALHOST);
+    index.page("/simple/tiny/", "<a href='/tiny-1-py3-none-any.whl'>tiny</a>");
+    index.respond("/tiny-1-py3-none-any.whl", "200 OK", std::fs::read(folder.join("w.whl")).unwrap());
+    index
+}
+
+#[test]
+fn search_read_remind_and_install_twice_take_one_card() {
+    online(|_, [engine, first, second]| {
+        let results = [first.page("/a", "<p>Ferns like shade.</p>"), second.page("/b", "<p>Water weekly.</p>")];
+        engine.respond(
+            "/search",
+            "200 OK\r\nContent-Type: application/json",
+            json!({"results": results.clone().map(|url| json!({"title": "Ferns", "url": url}))}).to_string(),
+        );
+        let mut chat =
+            Chat::with(Provider::script(vec![]), |rig| _ = rig.set(json!({"search": {"searxng_url": engine.url}})));
+        let found = chat.call("web", json!({"query": "fern care"}));
+        assert!(found.starts_with("[Outside content") && found.contains(&results[1]), "{found}");
+        has(chat.call("web", json!({"url": results[0]})), "Ferns like shade.");
+        has(chat.call("web", json!({"url": results[1]})), "Water weekly.");
+        chat.call("memo", json!({"action": "add", "title": "water the fern", "at": "+1h"}));
+
+        let index = package_index(chat.rig.folder.path());
+        let install = |into| json!({"command": format!("python3 -m pip install --target {into} -i {}/simple tiny", index.url), "timeout": 120});
+        let card = chat.attempt("run_command", install("one")).card();
+        has(text(&card["summary"]), "on the local network");
+        chat.socket.decide(&card, true).answer();
+        has(chat.call("run_command", install("two")), "Successfully installed tiny");
+        assert!(chat.rig.path("one/tiny.py").exists());
+
+        engine.respond("/search", "429 Too Many Requests", "");
+        has(chat.call("web", json!({"query": "again"})), "Error: ");
+    });
+}
+
+#[test]
+fn a_commands_clock_stands_still_while_its_card_waits() {
+    let (mut chat, nas) = (Chat::new(vec![]), Site::at(Ipv4Addr::LOCALHOST));
+    let fetch = json!({"command": format!("curl -sf {0} || curl -sf {0}", nas.page("/", "disk ok")), "timeout": 3});
+    let card = chat.attempt("run_command", fetch.clone()).card();
+    chat.socket.decide(&card, false).answer();
+    has(chat.result(), "the user did not approve it");
+    assert!(nas.visits().is_empty());
+
+    chat.attempt("run_command", fetch.clone()).card();
+    chat.socket.interrupt();
+    assert_eq!(chat.socket.rest().of("card_closed").len(), 1);
+    chat.attempt("run_command", fetch.clone()).card();
+    chat.crash();
+    has(chat.socket.history(), "Outcome unknown");
+
+    let card = chat.attempt("run_command", fetch).card();
+    std::thread::sleep(std::time::Duration::from_millis(3200));
+    chat.socket.decide(&card, true).answer();
+    has(chat.result(), "disk ok\n[exit code 0]");
+}
+
+#[test]
+fn the_lan_opens_by_card_or_config_and_aiboxs_own_port_never() {
+    let (nas, printer) = (Site::at(Ipv4Addr::LOCALHOST), Site::at(Ipv4Addr::LOCALHOST));
+    let mut chat = Chat::new(vec![]);
+    let url = nas.page("/", "<p>disk ok</p>");
+    has(chat.rig.exec(&format!("curl -sf {url}")).err, "network.allow");
+    let card = chat.attempt("web", json!({"url": url})).card();
+    chat.crash();
+    assert_eq!(chat.socket.rest().card(), card);
+    chat.socket.decide(&card, true).answer();
+    has(chat.result(), "disk ok");
+
+    chat.rig.set(json!({"network": {"allow": [&printer.url["http://".len()..], chat.daemon.address]}}));
+    chat.socket.command("/reload");
+    assert_eq!(chat.rig.exec(&format!("curl -sf {}", printer.page("/", "toner"))).ok(), "toner");
+    has(chat.call("web", json!({"url": format!("http://{}/healthz", chat.daemon.address)})), "own port");
+    has(chat.call("web", json!({"url": "file:///etc/passwd"})), "only http and https");
+    chat.socket.command("/new");
+    chat.attempt("web", json!({"url": url})).card();
+}
+
+#[test]
+fn direct_network_is_a_high_risk_call_and_a_watcher_can_be_granted_one_line() {
+    let (mut chat, nas) = (Chat::new(vec![]), Site::at(Ipv4Addr::LOCALHOST));
+    let line = format!("curl -sf --noproxy '*' {}", nas.page("/", "41"));
+    has(chat.call("run_command", json!({"command": line})), "exit code 7");
+    let card = chat.attempt("run_command", json!({"command": line, "direct_network": true})).card();
+    assert_eq!(card["risk"], "high");
+    chat.socket.decide(&card, true).answer();
+    has(chat.result(), "41");
+
+    let watcher = [
+        "add",
+        "nas",
+        "--at",
+        "+1h",
+        "--repeat",
+        "every 1h",
+        "--command",
+        &line,
+        "--condition",
+        "above 40",
+        "--need",
+        &format!("command:{line}"),
+    ];
+    chat.run_memo(text(&chat.memo(&watcher)["id"]));
+    has(chat.notification(), "41");
+}
+
+#[test]
+fn long_pages_are_paged_and_pdfs_are_read() {
+    online(|_, [site, ..]| {
+        let mut chat = Chat::new(vec![]);
+        let long = site.page("/long", &(0..5000).map(|number| format!("<p>line {number}</p>")).collect::<String>());
+        let first = chat.call("web", json!({"url": long}));
+        let offset: usize = first.trim_end_matches(']').rsplit(' ').next().unwrap().parse().unwrap();
+        let last_seen: usize = first.rsplit("line ").next().unwrap().split('\n').next().unwrap().parse().unwrap();
+        assert!(first.len() <= 24 << 10 && !first.contains("not shown"));
+        has(chat.call("web", json!({"url": long, "offset": offset})), &format!("\nline {}\n", last_seen + 1));
+
+        let pdf = "%PDF-1.1\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n\
+            3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 99]/Contents 4 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>endobj\n\
+            4 0 obj<</Length 42>>stream\nBT /F 12 Tf 9 50 Td (Term starts) Tj ET   \nendstream endobj\ntrailer<</Root 1 0 R>>\n%%EOF";
+        chat.socket.command("/new");
+        has(
+            chat.call("web", json!({"url": site.respond("/notice", "200 OK\r\nContent-Type: application/pdf", pdf)})),
+            "Term starts",
+        );
+    });
+}
+
+#[test]
+fn a_watcher_follows_one_part_of_a_page_and_a_job_reaches_only_what_it_names() {
+    online(|_, [shop, weather, stranger]| {
+        let mut chat = Chat::new(vec![]);
+        let url = shop.page("/", "<p>ad one</p><b class=price>20</b>");
+        let id =
+            chat.memo(&["add", "price", "--at", "+1h", "--repeat", "every 1h", "--command", &format!("{url} b.price")])
+                ["id"]
+                .clone();
+        for (page, status) in [
+            ("ad one</p><b class=price>20", "nothing_to_say"),
+            ("ad two</p><b class=price>20", "nothing_to_say"),
+            ("</p><b class=price>15", "succeeded"),
+        ] {
+            shop.page("/", &format!("<p>{page}</b>"));
+            assert_eq!(chat.run_memo(text(&id))["status"], status);
+        }
+        has(chat.notification(), "15");
+
+        let job = chat.memo(&[
+            "add",
+            "briefing",
+            "--at",
+            "+1h",
+            "--prompt",
+            &format!("Read {}", weather.page("/today", "<p>Rain</p>")),
+        ])["id"]
+            .clone();
+        chat.provider.push(Step::calls(vec![
+            ("run_command", json!({"command": format!("curl -s {}/today", weather.url)})),
+            ("web", json!({"url": stranger.url})),
+        ]));
+        assert_eq!(chat.run_memo(text(&job))["status"], "failed");
+        has(&chat.provider.last().results()[0], "Rain");
+        has(chat.notification(), &format!("host:{}", &stranger.url["http://".len()..]));
+        assert!(stranger.visits().is_empty());
+    });
+}
