@@ -24,6 +24,8 @@ const SECTIONS: &[(&str, fn())] = &[
     ("interrupt", interrupt),
     ("commands", commands),
     ("checkpoints", checkpoints),
+    ("memories", memories),
+    ("memos", memos),
 ];
 
 fn main() {
@@ -225,4 +227,68 @@ fn checkpoints() {
         row("  written by the two around one call", (with_bytes - without_bytes) / 1024.0, "KiB", target(8.0));
         row("  peak RSS", mib(&daemon, "VmHWM"), "MiB", None);
     }
+}
+
+/// `count` words, common ones far more often than rare ones, as in real text.
+fn words(random: &mut fastrand::Rng, count: usize) -> String {
+    const SYLLABLES: [&str; 16] =
+        ["ba", "co", "di", "fu", "ga", "hi", "jo", "ku", "la", "mi", "no", "pu", "ra", "si", "to", "vu"];
+    let mut word = || {
+        format!("{:x}", 16 + 50_000f64.powf(random.f64()) as u32)
+            .chars()
+            .map(|digit| SYLLABLES[digit.to_digit(16).unwrap() as usize])
+            .collect::<String>()
+    };
+    (0..count).map(|_| word()).collect::<Vec<_>>().join(" ")
+}
+
+fn memories() {
+    let ((provider, rig), mut random) = (used_home(), fastrand::Rng::with_seed(1));
+    let file = rig.folder.path().join("memories.jsonl");
+    fs::write(
+        &file,
+        (0..100_000)
+            .map(|number| format!("{}\n", json!({"content": words(&mut random, 8 + number % 30)})))
+            .collect::<String>(),
+    )
+    .unwrap();
+    let daemon = rig.serve();
+    row(
+        "importing 100,000 memories",
+        milliseconds(|| _ = rig.run(&["memory", "import", file.to_str().unwrap()]).ok()) / 1e3,
+        "s",
+        None,
+    );
+    let mut socket = daemon.connect();
+    let search = |number| {
+        let command = format!("/search {}", words(&mut random, 3 + number % 8));
+        milliseconds(|| _ = socket.command(&command))
+    };
+    row("a search among them, p95 of 300", percentile((0..300).map(search), 95), "ms", 10.0);
+    let saves: Vec<f64> = (0..300)
+        .map(|_| {
+            let before = written(&daemon);
+            provider.push(Step::call("memory", json!({"action": "save", "content": words(&mut random, 20)})));
+            socket.say("remember").answer();
+            (written(&daemon) - before) / 1024.0
+        })
+        .collect();
+    row("written by a turn that saves one, mean of 300", saves.iter().sum::<f64>() / 300.0, "KiB", 128.0);
+    row("  the most", saves.iter().copied().fold(0.0, f64::max), "KiB", None);
+    row("peak RSS over all that", mib(&daemon, "VmHWM"), "MiB", 16.0);
+}
+
+fn memos() {
+    let (_provider, rig) = used_home();
+    let daemon = rig.serve();
+    let mut socket = daemon.connect();
+    let add = |number: usize| {
+        milliseconds(|| rig::has(socket.command(&format!("/remind in {} minutes item", 60 + number)), "next"))
+    };
+    row("adding each of 10,000 memos, median", percentile((0..10_000).map(add), 50), "ms", None);
+    row("listing them", milliseconds(|| _ = socket.command("/memos")), "ms", None);
+    drop(socket);
+    let (wake_ups, bytes) = quiet_minute(&daemon);
+    row("idle wake-ups with them", wake_ups, "a minute", 0.0);
+    row("idle writes with them", bytes, "bytes a minute", 0.0);
 }

@@ -215,9 +215,7 @@ impl Process {
                     text = errors.read(), if errors.open => sink(Stream::Errors, text),
                 }
             }
-            let summary = next_news(&mut news).await;
-            let _ = helper.wait().await;
-            summary.ok()
+            next_news(&mut news).await.ok()
         };
         let last_word = tokio::select! {
             news = finish => news,
@@ -232,8 +230,10 @@ impl Process {
         } else if summary.status == 128 + Signal::SIGXFSZ as i32 {
             Some(Cap::FileSize(limits.file_mib))
         } else {
-            cgroup.and_then(|cgroup| cgroup.cap_hit(limits))
+            cgroup.as_ref().and_then(|cgroup| cgroup.cap_hit(limits))
         };
+        // Everything of the command's is gone. Only the helper's own tidying is left, and nobody need wait for that.
+        tokio::spawn(async move { drop((helper.wait().await, cgroup)) });
         let ending = stopped.unwrap_or(Ending::Status(summary.status));
         Exit { ending, cap, strays: summary.strays && stopped.is_none() }
     }

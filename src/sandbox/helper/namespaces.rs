@@ -55,9 +55,17 @@ pub fn run(spec: &Spec, daemon: &UnixStream) -> Step {
     drop(trees);
     let outcome = map(pid, inside, outside).and_then(|()| say_mapped.write_all(&[1])).needed("mapping the user");
     drop(say_mapped);
+    leave_pipes();
     // The kernel kills everything in a PID namespace before its first process can be reaped.
     waitpid(pid, None).doing("waiting for the sandbox")?;
     outcome
+}
+
+/// Lets the daemon see the end of the output without waiting for the namespaces to be torn down.
+fn leave_pipes() {
+    // Failing this, they close a moment later.
+    let _ = File::open("/dev/null")
+        .map(|null| (unistd::dup2_stdin(&null), unistd::dup2_stdout(&null), unistd::dup2_stderr(&null)));
 }
 
 /// What only real root can do, before it is left behind.
@@ -129,6 +137,7 @@ fn init(spec: &Spec, daemon: &UnixStream, mut mapped: PipeReader, ids: Ids, tree
             execute(spec, daemon, Path::new("/tmp"))
         })
     };
+    leave_pipes();
     tell(daemon, &News::Ended(supervisor.watch(command, daemon, None, None)));
     Ok(())
 }

@@ -73,6 +73,7 @@ mod arch {
         SYS_setrlimit as SETRLIMIT, SYS_sync_file_range as SYNC_FILE_RANGE,
     };
     pub const ARCH: seccompiler::TargetArch = seccompiler::TargetArch::x86_64;
+    pub const AUDIT_ARCH: u32 = 0xc000_003e;
     pub const CHOWNS: &[i64] = &[SYS_fchown, SYS_fchownat, SYS_chown, SYS_lchown];
     pub const OLD_CHMODS: &[(i64, u8)] = &[(SYS_chmod, 1)];
     pub const OLD_CREATES: &[(i64, u8)] = &[(SYS_open, 2), (SYS_creat, 1), (SYS_mknod, 1)];
@@ -95,6 +96,7 @@ mod arch {
     pub const SETRLIMIT: i64 = 164;
     pub const FADVISE: i64 = 223;
     pub const ARCH: seccompiler::TargetArch = seccompiler::TargetArch::aarch64;
+    pub const AUDIT_ARCH: u32 = 0xc000_00b7;
     pub const CHOWNS: &[i64] = &[libc::SYS_fchown, libc::SYS_fchownat];
     pub const OLD_CHMODS: &[(i64, u8)] = &[];
     pub const OLD_CREATES: &[(i64, u8)] = &[];
@@ -162,10 +164,33 @@ fn compile(rules: Rules, matched: SeccompAction, otherwise: SeccompAction) -> St
         .doing("compiling a seccomp filter")
 }
 
+/// Allows `calls`, and lets any other fall through to what follows. The kernel's time to load a filter
+/// grows with its length, and seccompiler spends five instructions on each call; this tests whole ranges.
+fn allow_ranges(calls: &[i64]) -> BpfProgram {
+    let instruction = |code: u32, k: u32, jt, jf| seccompiler::sock_filter { code: code as u16, k, jt, jf };
+    let load = |offset| instruction(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
+    let mut program = vec![
+        load(std::mem::offset_of!(seccomp_data, arch)),
+        instruction(BPF_JMP | BPF_JEQ, AUDIT_ARCH, 1, 0),
+        instruction(BPF_RET, SECCOMP_RET_KILL_PROCESS, 0, 0),
+        load(std::mem::offset_of!(seccomp_data, nr)),
+    ];
+    for range in calls.chunk_by(|a, b| a + 1 == *b) {
+        program.extend([
+            instruction(BPF_JMP | BPF_JGT, range[range.len() - 1] as u32, 2, 0),
+            instruction(BPF_JMP | BPF_JGE, range[0] as u32, 0, 1),
+            instruction(BPF_RET, SECCOMP_RET_ALLOW, 0, 0),
+        ]);
+    }
+    program
+}
+
 pub fn allow_only(spec: &Spec) -> Step {
-    let rules = allowed(spec).doing("listing system calls")?;
-    seccompiler::apply_filter(&compile(rules, SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))?)
-        .needed("seccomp")
+    let (plain, conditional): (Rules, Rules) =
+        allowed(spec).doing("listing system calls")?.into_iter().partition(|(_, rules)| rules.is_empty());
+    let mut program = allow_ranges(&plain.into_keys().collect::<Vec<_>>());
+    program.extend(compile(conditional, SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))?);
+    seccompiler::apply_filter(&program).needed("seccomp")
 }
 
 /// Holds changes of mode and time for the broker, and makes changes of owner do nothing, as tar
