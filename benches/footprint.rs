@@ -260,7 +260,7 @@ fn memories() {
         None,
     );
     let mut socket = daemon.connect();
-    let search = |number| {
+    let search = |number: usize| {
         let command = format!("/search {}", words(&mut random, 3 + number % 8));
         milliseconds(|| _ = socket.command(&command))
     };
