@@ -115,6 +115,13 @@ fn assignment(line: &str) -> Option<(String, Secret)> {
     (!name.starts_with('#')).then(|| (name.trim().to_owned(), value.into()))
 }
 
+/// What stands for a password in an example or a program.
+fn is_placeholder(text: &str) -> bool {
+    text == MASK
+        || text.starts_with(['$', '{', '<'])
+        || ["password", "pass", "passwd"].contains(&text.to_lowercase().as_str())
+}
+
 /// `text` with the password masked in any SOCKS URL, and the last such password.
 pub fn without_proxy_password(text: String) -> (String, Option<Secret>) {
     let has_url = text.contains("://") && text.contains('@');
@@ -123,7 +130,11 @@ pub fn without_proxy_password(text: String) -> (String, Option<Secret>) {
     else {
         return (text, None);
     };
-    let typed = pattern.captures_iter(&text).map(|found| found[2].to_owned()).filter(|typed| typed != MASK).last();
+    let typed =
+        pattern.captures_iter(&text).map(|found| found[2].to_owned()).filter(|typed| !is_placeholder(typed)).last();
+    if typed.is_none() {
+        return (text, None);
+    }
     let decoded = |typed: String| {
         url::form_urlencoded::parse(typed.replace('+', "%2B").replace('&', "%26").replace('=', "%3D").as_bytes())
             .map(|(text, _)| text)

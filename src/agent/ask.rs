@@ -34,7 +34,14 @@ impl Run {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
-            let ErrorKind::Overflow { context_tokens } = error.kind else { return Err(error.into()) };
+            let ErrorKind::Overflow { context_tokens } = error.kind else {
+                let proxy = self.agent.egress(&self.config).socks.filter(|_| error.kind == ErrorKind::Transient);
+                let hint = proxy.map_or(
+                    "",
+                    |_| " A proxy is in use: `/proxy` shows it, `/proxy off` drops it and `/proxy URL` sets it again.",
+                );
+                return Err(Halt::failed(error.kind.code(), format!("{error}{hint}")));
+            };
             self.learn_limit(&error.profile, context_tokens);
             retries += 1;
             // It may be a fallback that found it too long. Once text has streamed, asking again would answer twice.
@@ -63,7 +70,7 @@ impl Run {
         let partial = self.conversation.inner().partial.clone();
         if !matches!(outcome, Ok(Ok(_))) && !partial.trim().is_empty() {
             // The person has read it, so it is part of the conversation.
-            let reply = Reply { text: self.agent.scrub(partial) + " […]", ..Reply::default() };
+            let reply = Reply { text: partial + " […]", ..Reply::default() };
             let speaker = if let Ok(Err(error)) = &outcome {
                 self.agent.models.profile(&self.config, Some(&error.profile)).ok()
             } else {
@@ -142,7 +149,7 @@ impl Run {
         let spend = Spend { calls: 1, tokens, cost: price.map(|price| cost(tokens, price)) };
         self.agent.ledger.add(&day, tokens.total());
         self.root.commit(Change::of([Record::Spent { day, profile: profile.to_owned(), spend }])).await?;
-        if let Holder::Job(job) = &self.caller.holder {
+        if let Holder::Job { id: job, .. } = &self.caller.holder {
             // A job has no journal to recover its usage from.
             self.agent.ledger.settle(&self.root, Some(job)).await?;
         }

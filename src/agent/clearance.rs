@@ -11,10 +11,10 @@ use super::record::Record;
 use super::run::{Halt, Run, Unapproved};
 use super::state::Asked;
 use crate::gate::audit::Kind;
-use crate::gate::{Action, Effect, Scope, approval_card};
+use crate::gate::{Action, Effect, Holder, Scope, approval_card};
 use crate::protocol::{Card, Event, Outcome, Risk};
 use crate::secret::random_hex;
-use crate::tools::{Context, Parsed, Reach, ToolError};
+use crate::tools::{Context, Parsed, Reach, ToolError, needs};
 use crate::workspace::checkpoint::{Checkpoint, CheckpointError};
 use crate::workspace::{LastLink, Lease};
 
@@ -78,6 +78,9 @@ impl Run {
         {
             return Err(refuse("this job is read-only"));
         }
+        if matches!((&self.caller.holder, &effect.action), (Holder::Job { .. }, Action::Command { .. })) {
+            self.check_scripts(context).await?;
+        }
         if let Some(asked) = approved {
             if approval_card(String::new(), effect, &parsed.arguments).fingerprint != asked.card.fingerprint {
                 return Err(refuse(
@@ -129,6 +132,14 @@ impl Run {
         let asked = Record::Asked { call: call.to_owned(), card: card.clone(), scope };
         let stored = self.conversation.commit(Change::of([asked]).synced(true).telling(Event::Card(card))).await;
         stored.map_or_else(Halt::from, |()| Halt::Parked)
+    }
+
+    /// A job's commands get all its grants, so none runs once a pinned script has changed.
+    pub async fn check_scripts(&self, context: &Context<'_>) -> Result<(), ToolError> {
+        let changed = needs::first_changed(self.agent.kit.grants.held_by(&self.caller.holder).await?, context).await;
+        changed.map_or(Ok(()), |scope| {
+            Err(ToolError::Unapproved { what: "a script that has changed".into(), scope: Some(scope) })
+        })
     }
 
     async fn is_granted(&self, effect: &Effect) -> Result<bool, Denied> {

@@ -107,7 +107,7 @@ impl Run {
         }
         match self.compact(profile, cut).await {
             Err(halt) if !self.cancel.is_cancelled() => {
-                self.conversation.emit(Event::info(format!("Nothing was compacted: {halt}")))
+                self.conversation.emit(Event::info(format!("Nothing was compacted: {}", self.explain(&halt))))
             }
             other => drop(other?),
         }

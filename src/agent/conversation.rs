@@ -51,6 +51,8 @@ pub(super) struct Inner {
     pub holders: usize,
     /// The card that the running call has stopped for.
     pub wanted: Option<(Card, Scope)>,
+    /// Whether a client that is sent notifications has written in it.
+    pub gets_notifications: bool,
     pub cleared: bool,
     /// Whether its clients move to a new conversation once it is idle.
     pub afresh: bool,
@@ -127,6 +129,7 @@ impl Conversation {
             compaction: None,
             holders: 0,
             cleared: false,
+            gets_notifications: false,
             wanted: None,
             afresh: false,
             partial: String::new(),
@@ -173,6 +176,11 @@ impl Conversation {
 
     pub fn owner(&self) -> String {
         self.read(|state| state.owner.clone())
+    }
+
+    /// Lets its next message refer to what was just delivered.
+    pub fn expect_replies_to_notifications(&self) {
+        self.inner().gets_notifications = true;
     }
 
     pub fn profile(&self) -> Option<String> {

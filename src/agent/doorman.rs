@@ -64,9 +64,12 @@ impl<'a> Doorman<'a> {
     /// Whether contacting `target` can carry nothing of the model's choosing to a stranger's host.
     fn is_free(&self, target: &Target, url: Option<&Url>) -> bool {
         let is_marked = self.was_marked || self.visit.tripwire.is_some_and(|tripwire| tripwire.is_tripped());
-        let is_known = |url: &Url| self.run.root.read(|state| state.links.contains(&links::key(url)));
-        let is_redirect =
-            |first: &Url| url != Some(first) && (is_known(first) || !links::echoes(first.as_str(), &target.host));
+        let is_known = |url: &Url| {
+            self.run.root.read(|state| state.links.contains(&links::key(url)) || state.typed.contains(&links::key(url)))
+        };
+        let is_redirect = |first: &Url| {
+            url != Some(first) && (is_known(first) || !links::echoes(&first[url::Position::BeforePath..], &target.host))
+        };
         !is_marked
             || self.run.egress().is_allowed(target)
             || url.is_some_and(is_known)
@@ -113,13 +116,21 @@ impl<'a> Doorman<'a> {
     async fn ask(&self, scope: &Scope, url: Option<&Url>) -> Result<Outcome, Halt> {
         let run = self.run;
         let _paused = self.visit.clock.map(|clock| clock.pause());
-        let card = connection_card(run.card_id(), scope, url);
-        if let failed @ Halt::Failed(_) = run.show_card("", card, Some(scope.clone()), &scope.describe()).await {
-            return Err(failed);
+        // A client that gave up and tries again finds its card still there.
+        if run.conversation.read(|state| state.open_card().is_none_or(|asked| asked.scope.as_ref() != Some(scope))) {
+            run.withdraw_connection_card().await?;
+            let card = connection_card(run.card_id(), scope, url);
+            if let failed @ Halt::Failed(_) = run.show_card("", card, Some(scope.clone()), &scope.describe()).await {
+                return Err(failed);
+            }
         }
         let decided = run.conversation.wait_for(|state| state.turn.as_ref()?.card.as_ref()?.outcome);
         let outcome = run.unless_cancelled(tokio::time::timeout(CARD_PATIENCE, decided)).await?;
         run.withdraw_connection_card().await?;
+        if outcome == Ok(Outcome::Withdrawn) {
+            // A new message took the card's place, and so the turn's.
+            run.cancel.cancel();
+        }
         Ok(outcome.unwrap_or(Outcome::Withdrawn))
     }
 }

@@ -35,7 +35,13 @@ impl Run {
 
     async fn typed(&self, tool: &str, arguments: Value) -> Output {
         let work = async {
-            self.perform("typed", &self.caller.tools.parse(tool, &arguments.to_string())?, None, usize::MAX).await
+            self.perform(
+                "typed",
+                &self.caller.tools.parse(tool, &self.agent.kit.secrets.mask(arguments.to_string()))?,
+                None,
+                usize::MAX,
+            )
+            .await
         };
         work.await.unwrap_or_else(|denied| match denied {
             Denied::Tool(error) => Output::failed(error),
@@ -82,8 +88,13 @@ impl Agent {
         let memo = self.kit.with_memos(move |memos| memos.get(&owner, &id)).await?;
         let run = Run::for_typist(self, Typist { person, conversation: None }, self.stopping.child_token());
         let (cause, pacer) = (run.new_cause(), Pacer::new(&run, ""));
-        let scope = needs::checked(need, &run.context(&cause, &pacer, usize::MAX)).await?;
-        let grant = self.kit.grants.give(person, Holder::Job(memo.spec.id), scope, clock::now()).await?;
+        let (context, holder) = (run.context(&cause, &pacer, usize::MAX), Holder::job(&memo));
+        let grant =
+            self.kit.grants.give(person, holder.clone(), needs::checked(need, &context).await?, clock::now()).await?;
+        if let Some(check) = needs::pin_check(&memo.spec.work, &self.kit.grants.held_by(&holder).await?, &context).await
+        {
+            self.kit.grants.give(person, holder, check, clock::now()).await?;
+        }
         self.audit
             .record(
                 Kind::Decision,

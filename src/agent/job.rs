@@ -1,6 +1,6 @@
 //! Runs a job's prompt or a watcher's check: in a fresh context, with its grants and nobody to ask.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::json;
@@ -11,31 +11,60 @@ use super::pace::Pacer;
 use super::record::Record;
 use super::run::{Halt, Run, Unapproved};
 use super::runner::guarded;
-use crate::gate::needs::{COMMAND, FOLDER, SCRIPT, SECRET, WRITE};
-use crate::gate::{Holder, Scope};
-use crate::schedule::{Claim, Ending, Failure, Memo, Outcome, Report};
-use crate::text;
-use crate::tools::{Role, needs, web};
+use crate::gate::needs::{COMMAND, FOLDER, HOST, SECRET, WRITE};
+use crate::gate::{Holder, Scope, links};
+use crate::net::Target;
+use crate::protocol::Event;
+use crate::sandbox::{self, Stream};
+use crate::schedule::{Claim, Ending, Failure, Memo, Mode, Outcome, Report, Spec};
+use crate::tools::{Confinement, Context, News, Output, Role, ToolError, Watcher, Work, web};
+use crate::{lock, text};
 
 const JOB_SECONDS: u32 = 600;
 const CHECK_SECONDS: u32 = 30;
 const SILENCE: &str = "NOTHING_TO_SAY";
 
 impl Agent {
-    pub(super) async fn run_claim(self: &Arc<Self>, claim: &Claim) -> Outcome {
-        let memo = &claim.memo;
-        let Some(watch) = &memo.spec.work.watch else { return Outcome::Job(self.run_prompt(memo, None).await) };
-        let output = match Run::for_job(self, memo).await {
-            Ok(run) => run.check(memo, &watch.command).await,
+    pub(super) async fn run_claim(self: &Arc<Self>, mut claim: Claim) -> (Claim, Outcome) {
+        let memo = claim.memo.clone();
+        let Some(watch) = &memo.spec.work.watch else {
+            return (claim, Outcome::Job(self.run_prompt(&memo, None).await));
+        };
+        let output = match Run::for_job(self, &memo).await {
+            Ok(run) => run.check(&memo, &watch.command).await,
             Err(failure) => Err(failure),
         };
-        let alert =
-            output.as_ref().ok().and_then(|output| claim.alert(output)).filter(|_| memo.spec.work.prompt.is_some());
-        let follow_up = match alert {
-            Some(alert) => Some(self.run_prompt(memo, Some(alert)).await),
-            None => None,
+        let alert = output.as_ref().ok().and_then(|output| Some((output.clone(), claim.alert(output)?)));
+        let Some((seen, alert)) = alert.filter(|_| memo.spec.work.prompt.is_some()) else {
+            return (claim, Outcome::Check { output, follow_up: None });
         };
-        Outcome::Check { output, follow_up }
+        let (begun, claim) = self.kit.with_memos(move |memos| (memos.begin_prompt(&mut claim, &seen), claim)).await;
+        let follow_up = match begun {
+            Ok(()) => self.run_prompt(&memo, Some(alert)).await,
+            Err(error) => Report { ending: Ending::Failed(error.to_string().as_str().into()), tokens: 0, cost: None },
+        };
+        (claim, Outcome::Check { output, follow_up: Some(follow_up) })
+    }
+
+    /// Returns when `memo` has been deleted or completed.
+    async fn called_off(&self, memo: &Memo) {
+        let mut news = self.kit.news.subscribe();
+        loop {
+            if matches!(news.recv().await, Ok(News::Changed { id, .. }) if id == memo.spec.id) {
+                let Spec { owner, id, mode, .. } = memo.spec.clone();
+                if !self
+                    .kit
+                    .with_memos(move |memos| {
+                        memos
+                            .get(&owner, &id)
+                            .is_ok_and(|now| now.spec.mode == mode || now.spec.mode != Mode::Completed)
+                    })
+                    .await
+                {
+                    return;
+                }
+            }
+        }
     }
 
     async fn run_prompt(self: &Arc<Self>, memo: &Memo, alert: Option<String>) -> Report {
@@ -43,9 +72,9 @@ impl Agent {
             Ok(run) => run,
             Err(failure) => return Report { ending: Ending::Failed(failure), tokens: 0, cost: None },
         };
-        let answer = run.within(memo.spec.work.timeout.unwrap_or(JOB_SECONDS), run.work(memo, alert)).await;
+        let answer = run.within(memo, run.work(memo, alert)).await;
         let ending = match run.unless_lacking(memo, answer) {
-            Ok(answer) if answer.trim_matches(|c: char| !c.is_alphanumeric()) == SILENCE => Ending::NothingToSay,
+            Ok(answer) if is_silent(&answer) => Ending::NothingToSay,
             Ok(answer) => Ending::Said(answer),
             Err(failure) => Ending::Failed(failure),
         };
@@ -72,7 +101,7 @@ impl Run {
         let mut run = Self::for_person(agent, &Conversation::new(&memo.spec.owner, None, agent.stopping.child_token()));
         let caller = &mut run.caller;
         (caller.holder, caller.tools, caller.unapproved) =
-            (Holder::Job(memo.spec.id.clone()), caller.tools.of(Role::Job), Unapproved::Fails);
+            (Holder::job(memo), caller.tools.of(Role::Job), Unapproved::Fails);
         caller.confinement.read_only = memo.spec.work.read_only;
         let granted = agent
             .kit
@@ -89,12 +118,10 @@ impl Run {
                 _ => {}
             }
         }
-        // A URL in the prompt was fixed before the job read anything, so its commands may go there too.
-        let named = crate::gate::links::typed(memo.spec.work.prompt.as_deref().unwrap_or_default())
-            .filter(|url| memo.spec.work.prompt.iter().any(|prompt| prompt.contains(&url[..url::Position::AfterHost])));
-        run.conversation.inner().state.permits = named
-            .filter_map(|url| Some(Scope::of(crate::gate::needs::HOST, crate::net::Target::of(&url).ok()?.to_string())))
-            .collect();
+        // A host in the prompt was fixed before the job read anything, so the job may go there.
+        let named =
+            links::typed(memo.spec.work.prompt.as_deref().unwrap_or_default()).filter_map(|url| Target::of(&url).ok());
+        run.conversation.inner().state.permits = named.map(|target| Scope::of(HOST, target.to_string())).collect();
         let is_granted =
             |need: &Scope| granted.iter().any(|scope| scope.tool == need.tool && scope.pinned == need.pinned);
         let missing: Vec<Scope> = memo
@@ -108,14 +135,17 @@ impl Run {
         if missing.is_empty() { Ok(run) } else { Err(lacking(memo, &missing)) }
     }
 
-    async fn within(&self, seconds: u32, work: impl Future<Output = Result<String, Halt>>) -> Result<String, String> {
-        let work = guarded(work);
+    /// Stops `work` at its time-out, or when its memo is called off.
+    async fn within(&self, memo: &Memo, work: impl Future<Output = Result<String, Halt>>) -> Result<String, String> {
+        let (seconds, work) = (memo.spec.work.timeout.unwrap_or(JOB_SECONDS), guarded(work));
         tokio::pin!(work);
-        if let Ok(outcome) = tokio::time::timeout(Duration::from_secs(seconds.into()), &mut work).await {
-            return outcome.map_err(|halt| halt.to_string());
-        }
+        let why = tokio::select! {
+            outcome = &mut work => return outcome.map_err(|halt| self.explain(&halt)),
+            () = tokio::time::sleep(Duration::from_secs(seconds.into())) => format!("it ran out of its {seconds} seconds"),
+            () = self.agent.called_off(memo) => "it was called off".to_owned(),
+        };
         self.cancel.cancel();
-        work.await.map_err(|_| format!("it ran out of its {seconds} seconds"))
+        work.await.map_err(|_| why)
     }
 
     /// A run that was refused something has not done its job, whatever it says.
@@ -143,9 +173,14 @@ impl Run {
         let answer = self.answer_alone(work.prompt.as_deref().unwrap_or_default(), &profile).await?;
 
         let (mut receipt, looks_again) = (self.receipt().await, work.second_look || profile.second_look);
-        if answer.trim().is_empty() || answer.contains(SILENCE) {
+        // Silence may not hide a failed call, nor a lost memory.
+        let has_touched_records = receipt.happened.records.iter().any(|phrase| !phrase.starts_with("added"));
+        if is_silent(&answer) && receipt.failures > 0 && receipt.failures == receipt.calls.len() {
+            return Err(Halt::failed("failed", "every call that it made failed."));
+        } else if answer.trim().is_empty() || is_silent(&answer) && !has_touched_records {
             return Ok(answer);
         }
+        let answer = answer.replace(SILENCE, "").trim().to_owned();
         if looks_again {
             self.second_look(&profile, &answer, &mut receipt).await;
         }
@@ -154,39 +189,63 @@ impl Run {
     }
 
     /// A check is read-only and leaves no record, so that one a minute does not wear out the card.
-    async fn check(&self, memo: &Memo, command: &str) -> Result<String, Failure> {
-        let (cause, pacer) = (self.new_cause(), Pacer::new(self, ""));
-        let context = self.context(&cause, &pacer, usize::MAX);
-        let said = |error: &dyn std::fmt::Display| Failure::from(error.to_string().as_str());
-        if let Some((url, selector)) = web::watched_page(command) {
-            let seen = web::watch(url, selector, &context)
-                .await
-                .map_err(|error| self.agent.kit.secrets.mask(error.to_string()));
-            return self.unless_lacking(memo, seen);
-        }
-        let granted = self.agent.kit.grants.held_by(&self.caller.holder).await.map_err(|error| said(&error))?;
-        let is_direct = granted.iter().any(|scope| scope.tool == COMMAND && scope.pinned.as_deref() == Some(command));
-        if !granted.is_empty() {
-            let line = Scope {
-                scripts: needs::scripts_in(command, &context).await,
-                ..Scope::of(if is_direct { COMMAND } else { SCRIPT }, command)
-            };
-            if (is_direct || !line.scripts.is_empty()) && !granted.iter().any(|scope| scope.covers(&line)) {
-                return Err(lacking(memo, &[line]));
-            }
-        }
-        let arguments = json!({ "command": command, "read_only": true, "direct_network": is_direct, "timeout": memo.spec.work.timeout.unwrap_or(CHECK_SECONDS) });
-        let parsed = self.caller.tools.parse("run_command", &arguments.to_string()).map_err(|error| said(&error))?;
-        let crate::tools::Work::Run(work) = parsed.call.work(&context) else {
-            return Err("it is not a command".into());
+    async fn check(&self, memo: &Memo, check: &str) -> Result<String, Failure> {
+        let (cause, pacer, streams) = (self.new_cause(), Pacer::new(self, ""), Streams::default());
+        let context = Context { watcher: &streams, ..self.context(&cause, &pacer, usize::MAX) };
+        let seen = match web::watched_page(check) {
+            Some((url, selector)) => web::watch(url, selector, &context).await,
+            None => self.run_check(memo, check, &context).await.and_then(|exit| streams.value(exit)),
         };
-        let output = self.run_tool(work, &pacer).await;
-        let text = self.agent.kit.secrets.mask(output.text);
-        let failed = || {
-            format!("{} {}", text::clip(text.trim().lines().last().unwrap_or_default(), 200), output.footer.trim())
-                .trim()
-                .to_owned()
-        };
-        self.unless_lacking(memo, if output.ok { Ok(text.clone()) } else { Err(failed()) })
+        if let Err(ToolError::Unapproved { scope: Some(scope), .. }) = &seen {
+            self.root.inner().lacked.push(scope.clone());
+        }
+        let secrets = &self.agent.kit.secrets;
+        self.unless_lacking(memo, seen.map(|text| secrets.mask(text)).map_err(|error| secrets.mask(error.to_string())))
+    }
+
+    async fn run_check(&self, memo: &Memo, line: &str, context: &Context<'_>) -> Result<Output, ToolError> {
+        self.check_scripts(context).await?;
+        let granted = self.agent.kit.grants.held_by(&self.caller.holder).await?;
+        let is_direct = granted.iter().any(|scope| scope.tool == COMMAND && scope.pinned.as_deref() == Some(line));
+        let timeout = memo.spec.work.timeout.unwrap_or(CHECK_SECONDS);
+        let arguments = json!({ "command": line, "read_only": true, "direct_network": is_direct, "timeout": timeout });
+        let parsed = self.caller.tools.parse("run_command", &arguments.to_string())?;
+        let confinement = Confinement { split_errors: true, ..context.confinement.clone() };
+        match parsed.call.work(&Context { confinement: &confinement, ..*context }) {
+            Work::Run(work) => work.await,
+            Work::Errand(_) => Err(ToolError::Refused("it is not a command".into())),
+        }
+    }
+}
+
+fn is_silent(answer: &str) -> bool {
+    answer.trim_matches(|c: char| !c.is_alphanumeric()) == SILENCE
+}
+
+/// A check's output, apart from its progress meters and warnings.
+#[derive(Default)]
+struct Streams(Mutex<[String; 2]>);
+
+impl Watcher for Streams {
+    fn output(&self, stream: Stream, text: &str) {
+        lock(&self.0)[usize::from(stream == Stream::Errors)] += text;
+    }
+
+    fn event(&self, _: Event) {}
+}
+
+impl Streams {
+    fn value(&self, ran: Output) -> Result<String, ToolError> {
+        let [output, errors] = std::mem::take(&mut *lock(&self.0));
+        // `grep -c` prints 0 and exits 1, with no complaint.
+        let is_quiet_no = ran.exit.is_some_and(|exit| exit.ending == sandbox::Ending::Status(1))
+            && errors.is_empty()
+            && !output.trim().is_empty();
+        let complaint = text::clip(errors.trim().lines().last().unwrap_or_default(), 200);
+        if ran.ok || is_quiet_no {
+            Ok(output)
+        } else {
+            Err(ToolError::Refused(format!("{complaint} {}", ran.footer.trim()).trim().to_owned()))
+        }
     }
 }

@@ -43,6 +43,7 @@ use tokio_util::task::TaskTracker;
 pub use self::conversation::{Conversation, Delivery, Subscription};
 pub use self::exec::Typist;
 pub use self::inputs::{Decision, InputError};
+pub use self::run::withhold;
 pub use self::shelf::Listed;
 use self::shelf::Shelves;
 pub use self::undo::{PastTurn, UndoError};

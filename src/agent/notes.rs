@@ -37,7 +37,9 @@ impl Run {
         for notification in self.take_deliveries() {
             let (owner, memo) = (self.caller.owner.clone(), notification.memo.clone());
             let is_reminder = |memos: &crate::schedule::Memos| {
-                memos.get(&{ owner }, &{ memo }).is_ok_and(|memo| memo.spec.work == Default::default())
+                memos
+                    .get(&{ owner }, &{ memo })
+                    .is_ok_and(|memo| memo.spec.work == Default::default() && !memo.spec.outside)
             };
             is_outside |= !self.agent.kit.with_memos(is_reminder).await;
             lines.push(format!(
@@ -53,10 +55,10 @@ impl Run {
     }
 
     fn take_deliveries(&self) -> Vec<Notification> {
+        let is_listening = self.conversation.inner().gets_notifications;
         let mut deliveries = lock(&self.agent.deliveries);
-        let is_for_us = |(_, notification): &(Instant, Notification)| {
-            self.caller.tools.role == Role::Person && notification.owner == self.caller.owner
-        };
+        let is_for_us =
+            |(_, notification): &(Instant, Notification)| is_listening && notification.owner == self.caller.owner;
         let (ours, others): (Deliveries, Deliveries) = deliveries.drain(..).partition(is_for_us);
         *deliveries = others;
         ours.into_iter()

@@ -27,6 +27,8 @@ pub struct Proxy {
     in_use: Option<Socks>,
     /// A password that was typed, or found in `config.json`.
     typed: Option<Secret>,
+    /// The one host that it may be sent to, once it has been used.
+    typed_for: Option<String>,
 }
 
 impl Agent {
@@ -43,7 +45,8 @@ impl Agent {
     /// Keeps a password in memory, for a proxy that names no variable.
     pub fn offer_proxy_password(&self, password: Secret) {
         self.kit.secrets.remember(&password);
-        lock(&self.proxy).typed = Some(password);
+        let mut proxy = lock(&self.proxy);
+        (proxy.typed, proxy.typed_for) = (Some(password), None);
     }
 
     /// Starts using whichever proxy is chosen now.
@@ -58,7 +61,12 @@ impl Agent {
         let mut proxy = lock(&self.proxy);
         let socks = chosen.or(config.proxy.socks5.clone().map(configured)).map(
             |Choice { host, port, username, password_env }| {
-                let password = password_env.and_then(|name| secrets.get(&name)).or(proxy.typed.clone());
+                let password = match password_env {
+                    Some(name) => secrets.get(&name),
+                    None => {
+                        proxy.typed.clone().filter(|_| *proxy.typed_for.get_or_insert_with(|| host.clone()) == host)
+                    }
+                };
                 Socks { host, port, username, password, trusted }
             },
         );
@@ -87,7 +95,7 @@ impl Agent {
     }
 
     /// `text` without any secret, a password in a proxy's URL included.
-    pub(super) fn scrub(&self, text: String) -> String {
+    pub fn scrub(&self, text: String) -> String {
         let (text, password) = crate::secret::without_proxy_password(text);
         password.into_iter().for_each(|password| self.offer_proxy_password(password));
         self.kit.secrets.mask(text)
@@ -98,18 +106,19 @@ impl Agent {
         let before = reply.clone();
         for call in &mut reply.calls {
             if let Some((arguments, password)) = SetProxy::without_password(&call.name, &call.arguments) {
-                self.offer_proxy_password(password);
+                password.into_iter().for_each(|password| self.offer_proxy_password(password));
                 call.arguments = arguments;
             }
+        }
+        if *reply == before {
+            return;
         }
         for text in
             reply.calls.iter_mut().map(|call| &mut call.arguments).chain([&mut reply.text, &mut reply.reasoning])
         {
-            *text = self.scrub(std::mem::take(text));
+            *text = self.kit.secrets.mask(crate::secret::without_proxy_password(std::mem::take(text)).0);
         }
-        if *reply != before {
-            // It holds another copy, under a signature that no longer fits.
-            reply.sealed = None;
-        }
+        // It holds another copy, under a signature that no longer fits.
+        reply.sealed = None;
     }
 }

@@ -68,6 +68,14 @@ impl From<ModelError> for Halt {
     }
 }
 
+/// Logs `details`, and returns what a client of the open edition may read instead.
+pub fn withhold(details: &str) -> String {
+    // The digit keeps a recurring failure recognisable as the same one.
+    let reference = format!("0{}", random_hex::<4>());
+    tracing::warn!("reference {reference}: {details}");
+    format!("Something went wrong. Reference: {reference}")
+}
+
 /// What happens to a call that needs approval and has no grant.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unapproved {
@@ -166,6 +174,11 @@ impl Run {
     /// The bytes of one result that the model sees: a quarter of its context, even if each is a token.
     pub fn page(&self, profile: &Profile) -> usize {
         (self.context_tokens(profile) as usize / 4).clamp(1024, LARGEST_PAGE)
+    }
+
+    /// Why something stopped, for a place where the open edition cannot tell it from other text.
+    pub fn explain(&self, halt: &Halt) -> String {
+        if self.config.edition == crate::config::Edition::Open { withhold(&halt.to_string()) } else { halt.to_string() }
     }
 
     pub fn interrupted(&self) -> Halt {

@@ -36,7 +36,7 @@ impl Agent {
                     Work::Compaction(asker) => {
                         let said = guarded(run.compact_on_request())
                             .await
-                            .unwrap_or_else(|halt| format!("Nothing was compacted: {halt}"));
+                            .unwrap_or_else(|halt| format!("Nothing was compacted: {}", run.explain(&halt)));
                         conversation.inner().cancel = agent.stopping.child_token();
                         let _ = asker.send(said);
                     }

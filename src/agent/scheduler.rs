@@ -69,7 +69,8 @@ impl Agent {
     }
 
     async fn carry_out(self: Arc<Self>, claim: Claim) {
-        let (outcome, claim) = (self.run_claim(&claim).await, Arc::new(claim));
+        let (claim, outcome) = self.run_claim(claim).await;
+        let claim = Arc::new(claim);
         loop {
             let (claim, outcome) = (claim.clone(), outcome.clone());
             match self.kit.with_memos(move |memos| memos.finish(&claim, outcome, clock::now())).await {

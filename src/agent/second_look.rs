@@ -67,8 +67,8 @@ impl Run {
         );
         let looked = match self.ask_aside(profile, INSTRUCTION, question).await {
             Ok(Ok(answer)) => verdict(&answer.reply.text).ok_or("the model's verdict could not be read.".to_owned()),
-            Ok(Err(error)) => Err(error.to_string()),
-            Err(halt) => Err(halt.to_string()),
+            Ok(Err(error)) => Err(self.explain(&error.into())),
+            Err(halt) => Err(self.explain(&halt)),
         };
         receipt.second_look = Some(looked.map_or_else(|error| SecondLook::Failed { error }, SecondLook::Taken));
         self.sum_up(receipt);

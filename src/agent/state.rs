@@ -32,7 +32,8 @@ pub struct State {
     pub seen_ids: VecDeque<String>,
     pub notices: Vec<String>,
     pub marked: bool,
-    /// The keys of the URLs that a person typed or a page linked to.
+    /// The keys of the URLs that a person typed, and that a page linked to.
+    pub typed: HashSet<u128>,
     pub links: HashSet<u128>,
     /// The connections that were approved here.
     pub permits: Vec<Scope>,
@@ -80,7 +81,7 @@ impl State {
             Record::Queued(message) => {
                 self.seen_ids.push_back(message.id.clone());
                 self.seen_ids.drain(..self.seen_ids.len().saturating_sub(IDS_KEPT));
-                self.links.extend(links::typed(&message.text).map(|url| links::key(&url)));
+                self.typed.extend(links::typed(&message.text).map(|url| links::key(&url)));
                 self.queue.push_back(message);
             }
             Record::Prefix(prefix) => self.prefix = Some(Arc::new(prefix)),

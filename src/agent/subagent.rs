@@ -28,7 +28,7 @@ impl Run {
                     while let Ok(Delivery::Event(event)) = progress.try_recv() {
                         relay(&event, pacer);
                     }
-                    return outcome.map_or_else(|halt| Output::failed(format!("the sub-agent failed: {halt}")), Output::ok);
+                    return outcome.map_or_else(|halt| Output::failed(format!("the sub-agent failed: {}", self.explain(&halt))), Output::ok);
                 }
             }
         }

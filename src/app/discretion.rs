@@ -1,7 +1,7 @@
 //! The open edition's clients are told that something failed. What it was goes to the log.
 
+use crate::agent::withhold;
 use crate::protocol::{Entry, Event, Role};
-use crate::secret::random_hex;
 
 /// Errors about the client's own doing, which say nothing of the box.
 const PLAIN: [&str; 13] = [
@@ -19,13 +19,6 @@ const PLAIN: [&str; 13] = [
     "shutdown",
     "unavailable",
 ];
-
-/// Logs `details`, and returns what the client may read instead.
-fn withhold(details: &str) -> String {
-    let reference = random_hex::<4>();
-    tracing::warn!("reference {reference}: {details}");
-    format!("Something went wrong. Reference: {reference}")
-}
 
 /// `event` as it may be sent, if that differs.
 pub fn discreet(event: &Event) -> Option<Event> {

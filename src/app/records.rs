@@ -32,6 +32,16 @@ impl App {
         }
     }
 
+    pub(super) async fn memo(&self, person: &str, arguments: Value) -> Done {
+        let mut done = self.typed(Typist { person, conversation: None }, "memo", arguments).await;
+        if self.hosting == super::Hosting::Command && done.json["next"].get(0).is_some() {
+            done.remark = "no daemon is running; memos fire only under `aibox serve`".into();
+        } else if done.json.as_array().is_some_and(|listed| listed.len() >= crate::schedule::limits::PAGE) {
+            done.remark = "only the first are listed; words or --tag narrow the list".into();
+        }
+        done
+    }
+
     pub(super) async fn remind(&self, typist: Typist<'_>, text: &str) -> Done {
         match parse_remind(text) {
             Ok(draft) => {

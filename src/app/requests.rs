@@ -43,7 +43,7 @@ impl App {
             Request::Grants => self.grants().await,
             Request::Revoke { id } => self.revoke(person, &id).await,
             Request::Usage => self.usage(person).await,
-            Request::Memo(arguments) => self.typed(Typist { person, conversation: None }, "memo", arguments).await,
+            Request::Memo(arguments) => self.memo(person, arguments).await,
             Request::Memory(arguments) => self.typed(Typist { person, conversation: None }, "memory", arguments).await,
             Request::SearchMemories { query, limit } => self.find_memories(person, Some(query), limit).await,
             Request::ImportMemories(drafts) => self.import_memories(person, drafts).await,
@@ -127,7 +127,7 @@ impl App {
     }
 
     pub(super) async fn grants(&self) -> Done {
-        let grants = match self.agent.kit.grants.list().await {
+        let grants = match self.agent.kit.current_grants().await {
             Ok(grants) => grants,
             Err(error) => return Done::failed(error),
         };
@@ -135,7 +135,7 @@ impl App {
         for grant in &grants {
             let holder = match &grant.holder {
                 Holder::Person(_) => String::new(),
-                Holder::Job(job) => format!(", for {}", self.job_name(&grant.owner, job).await),
+                Holder::Job { id: job, .. } => format!(", for {}", self.job_name(&grant.owner, job).await),
             };
             described.push(format!("{}  {}{holder}", grant.id, grant.scope.describe()));
         }

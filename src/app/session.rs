@@ -135,6 +135,7 @@ impl Session {
 
     /// At shutdown, lets the client hear how the running turn ended.
     async fn say_goodbye(&mut self, transport: &mut impl Transport) {
+        let is_stranger = self.is_stranger();
         let Some(subscription) = self.subscription.as_mut().filter(|_| self.app.agent.stopping.is_cancelled()) else {
             return;
         };
@@ -144,7 +145,7 @@ impl Session {
                 self.replies.push_back(event);
             }
             for event in &self.replies {
-                transport.send(event).await;
+                transport.send(is_stranger.then(|| discreet(event)).flatten().as_ref().unwrap_or(event)).await;
             }
         };
         let _ = tokio::time::timeout(GOODBYE_PATIENCE, flush).await;
@@ -238,11 +239,14 @@ impl Session {
                     agent.choose_profile(&self.conversation, profile).await?;
                     self.client.profile = None;
                 }
+                if self.client.is_remote {
+                    self.conversation.expect_replies_to_notifications();
+                }
                 if !agent.send(&self.conversation, id.clone(), content).await? {
                     self.reply(Event::Accepted { id: id.unwrap_or_default(), text: String::new() });
                 }
             }
-            Frame::Command { command } => self.command(&command).await,
+            Frame::Command { command } => self.command(&agent.scrub(command)).await,
             Frame::Interrupt => {
                 self.reply(Event::InterruptAck);
                 agent.interrupt(&self.conversation);
@@ -280,9 +284,12 @@ impl Session {
             Ok((Slash::Reload, _)) if self.is_stranger() => {
                 self.reply(Event::refusal("unavailable", "This edition has no settings."))
             }
+            Ok((Slash::Compact, _)) if self.client.is_remote && !self.app.admit_message() => {
+                self.reply(Event::refusal("rate_limited", InputError::RateLimited))
+            }
             Ok((Slash::New, _)) => self.move_to(app.agent.create(person).await).await,
             // These decide what the client's next message means, so it waits for them.
-            Ok((command @ (Slash::Clear | Slash::Model | Slash::Reload), rest)) => {
+            Ok((command @ (Slash::Clear | Slash::Proxy | Slash::Model | Slash::Reload), rest)) => {
                 self.replies.extend(app.slash(person, &conversation, command, rest).await.map(Arc::new));
             }
             Ok(_) if self.slow_commands.len() >= MOST_SLOW_COMMANDS => {

@@ -27,6 +27,7 @@ pub enum Slash {
     Usage,
     Grants,
     Revoke,
+    Proxy,
     Reload,
     Help,
 }
@@ -47,6 +48,7 @@ const COMMANDS: &[(Slash, &str, &str)] = &[
     (Slash::Grants, "/grants", "list what is always allowed"),
     (Slash::Grant, "/grant MEMO NEED", "give a job something that it needs"),
     (Slash::Revoke, "/revoke ID", "take a grant back"),
+    (Slash::Proxy, "/proxy [off|URL]", "show the SOCKS5 proxy, drop it, or set it to socks5://user:password@host:port"),
     (Slash::Reload, "/reload", "read config.json again"),
     (Slash::Help, "/help", "show this"),
 ];
@@ -112,6 +114,7 @@ impl App {
                 let (memo, need) = rest.split_once(' ').unwrap_or((rest, ""));
                 done(self.grant(person, memo, need).await)
             }
+            Slash::Proxy => done(self.proxy(typist, rest).await),
             Slash::Usage => done(self.usage(person).await),
             Slash::Grants => done(self.grants().await),
             Slash::Revoke => done(self.revoke(person, rest).await),
@@ -125,6 +128,21 @@ impl App {
                 Event::CommandResult { content: lines.join("\n") }
             }
         })
+    }
+
+    /// It needs no model, which may well be behind the proxy. Any password has been taken out of `wanted` already.
+    async fn proxy(&self, typist: Typist<'_>, wanted: &str) -> Done {
+        let url = url::Url::parse(wanted).ok().filter(|url| url.scheme().starts_with("socks") && url.has_host());
+        let (tool, arguments) = match (wanted, url) {
+            ("", _) => ("get_proxy", serde_json::json!({})),
+            ("off", _) => ("set_proxy", serde_json::json!({})),
+            (_, Some(url)) => (
+                "set_proxy",
+                serde_json::json!({ "host": url.host_str(), "port": url.port(), "username": Some(url.username()).filter(|name| !name.is_empty()) }),
+            ),
+            _ => return Done::failed("write `/proxy off` or `/proxy socks5://user:password@host:port`"),
+        };
+        self.typed(typist, tool, arguments).await
     }
 
     fn describe_list(&self, listed: Vec<Listed>, current: &str) -> String {

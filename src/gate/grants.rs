@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
+use crate::schedule::Memo;
 use crate::secret::random_hex;
 use crate::store::database::{Database, Table};
 use crate::store::{StoreError, off_thread};
@@ -15,7 +17,18 @@ const GRANTS: Table = Table::new("grants");
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Holder {
     Person(String),
-    Job(String),
+    /// A job, for as long as it does the `work` with this digest. Undoing an edit so brings its grants back.
+    Job {
+        id: String,
+        work: String,
+    },
+}
+
+impl Holder {
+    pub fn job(memo: &Memo) -> Self {
+        let work = digest(&SHA256, serde_json::json!(memo.spec.work).to_string().as_bytes());
+        Self::Job { id: memo.spec.id.clone(), work: hex::encode(&work.as_ref()[..16]) }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,6 +58,15 @@ impl Grants {
         if let Some(grant) = self.find(&holder, &scope).await? {
             return Ok(grant);
         }
+        // The same line, pinned to scripts as they used to be.
+        for old in self
+            .list()
+            .await?
+            .iter()
+            .filter(|old| old.holder == holder && old.scope.tool == scope.tool && old.scope.pinned == scope.pinned)
+        {
+            self.revoke(&old.id).await?;
+        }
         let grant = Grant { id: random_hex::<4>(), owner: owner.to_owned(), holder, scope, given: now.as_second() };
         let database = self.0.clone();
         off_thread(move || database.put(GRANTS, &grant.id, &grant).map(|()| grant)).await
@@ -52,13 +74,6 @@ impl Grants {
 
     pub async fn held_by(&self, holder: &Holder) -> Result<Vec<Scope>, StoreError> {
         Ok(self.list().await?.into_iter().filter(|grant| grant.holder == *holder).map(|grant| grant.scope).collect())
-    }
-
-    pub async fn revoke_all(&self, holder: &Holder) -> Result<(), StoreError> {
-        for grant in self.list().await?.iter().filter(|grant| grant.holder == *holder) {
-            self.revoke(&grant.id).await?;
-        }
-        Ok(())
     }
 
     /// Says whether there was such a grant.

@@ -13,25 +13,29 @@ pub fn key(url: &Url) -> u128 {
 
 /// The URLs in what a person typed, with or without their scheme.
 pub fn typed(text: &str) -> impl Iterator<Item = Url> {
-    let is_gap = |c: char| c.is_whitespace() || "<>\"'`，。；！？“”（）".contains(c);
-    let words =
-        text.split(is_gap).map(|word| word.trim_start_matches('(').trim_end_matches(['.', ',', ';', ':', '!', '?']));
+    let is_gap = |c: char| c.is_whitespace() || "<>\"'`，。；！？“”（）、".contains(c);
+    let words = text
+        .split(is_gap)
+        .map(|word| word.trim_start_matches('(').trim_end_matches(['.', ',', ';', ':', '!', '?', '*', ']']));
     let spellings = words.filter(|word| word.contains('.')).take(MOST_TYPED).flat_map(|word| {
         let bare = word.trim_end_matches(')');
         match word.find("http://").or(word.find("https://")) {
-            Some(at) => [word[at..].to_owned(), bare[at..].to_owned()],
+            // Chinese puts no space after a URL.
+            Some(at) => {
+                [word[at..].to_owned(), bare[at..].split(|c: char| !c.is_ascii()).next().unwrap_or_default().to_owned()]
+            }
             None => [format!("https://{bare}"), format!("http://{bare}")],
         }
     });
     spellings.filter_map(|spelling| Url::parse(&spelling).ok())
 }
 
-/// Whether `host` is named inside a request, so that a link or redirect to it may be the request's own echo.
-pub fn echoes(request: &str, host: &str) -> bool {
-    let request = Url::parse(request).map_or(request.to_owned(), |url| url[url::Position::BeforePath..].to_owned());
+/// Whether `part` of an address is spelt out in a request, so that a link or redirect may be the request's own echo.
+pub fn echoes(request: &str, part: &str) -> bool {
     let decoded =
         |text: &str| url::form_urlencoded::parse(text.as_bytes()).map(|(name, value)| name + value).collect::<String>();
-    decoded(&decoded(&request)).to_lowercase().contains(host)
+    let plain = |text: &str| decoded(&decoded(text)).to_lowercase().replace('/', "");
+    plain(request).contains(&plain(part))
 }
 
 /// An address as a person may be shown it: without any password.

@@ -97,6 +97,10 @@ impl Memos {
         self.alter(owner, id, Some(cause), |memo| {
             timed(memo)?;
             (memo.spec.mode, memo.spec.snooze, memo.progress.snooze) = (Mode::On, until, until);
+            // A single time is moved, even to an earlier one.
+            if let Some(once) = memo.spec.schedule.as_ref().filter(|schedule| schedule.rule.is_none()) {
+                memo.progress.cursor.advance(&once.series(), once.first);
+            }
             Ok(())
         })
     }

@@ -44,6 +44,9 @@ pub struct Draft {
     pub timeout: Option<u32>,
     pub model: Option<String>,
     pub second_look: Option<bool>,
+    /// Set by the caller, never by a model.
+    #[serde(skip)]
+    pub outside: bool,
 }
 
 /// What a draft does to one optional field.
@@ -116,6 +119,7 @@ impl Draft {
             priority: self.priority(old.spec.priority)?,
             schedule: self.schedule(old.spec.schedule.as_ref(), work.watch.is_some(), now, zone)?,
             work,
+            outside: old.spec.outside || self.outside && (self.title.is_some() || self.details.is_some()),
             ..old.spec.clone()
         });
         check_kind(&memo)?;

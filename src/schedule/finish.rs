@@ -61,8 +61,17 @@ impl Claim {
     }
 
     fn judge(&self, check: Result<&str, &str>) -> Option<Verdict> {
-        Some(self.memo.spec.work.watch.as_ref()?.judge(&self.memo.progress.seen, check))
+        let mut seen = self.memo.progress.seen.clone();
+        // Someone who asked for the check is waiting for its answer, even the same failure.
+        seen.is_broken &= !(self.was_asked && check.is_err());
+        Some(self.memo.spec.work.watch.as_ref()?.judge(&seen, check))
     }
+}
+
+/// A failure without its request ids, counts and times, which differ each time that it recurs.
+fn gist(failure: &Option<String>) -> Option<Vec<&str>> {
+    let is_steady = |word: &&str| word.contains(':') || !word.contains(|c: char| c.is_ascii_digit());
+    failure.as_ref().map(|cause| cause.split([' ', '"']).filter(is_steady).collect())
 }
 
 /// An outcome, reduced to what is stored and told.
@@ -147,7 +156,9 @@ impl Conclusion {
         let title = &memo.spec.title;
         let content = match (&self.said, &failure) {
             (Some(said), _) => Some(format!("{title}: {said}")),
-            (_, Some(cause)) if failure != memo.progress.failure => Some(format!("{title} failed: {cause}")),
+            (_, Some(cause)) if gist(&failure) != gist(&memo.progress.failure) => {
+                Some(format!("{title} failed: {cause}"))
+            }
             _ => None,
         };
         memo.progress.failure = failure;
@@ -183,6 +194,22 @@ impl Memos {
                 .write(|change| store(change, claim, &conclusion, now.as_second()).map(Ok::<_, StoreError>))??;
         live.release(&claim.memo.spec.id);
         Ok(notified)
+    }
+
+    /// Stores what a watcher saw, and that its prompt is about to run, so that a crash does not run it twice.
+    pub fn begin_prompt(&self, claim: &mut Claim, output: &str) -> Result<(), StoreError> {
+        let _live = lock(&self.live);
+        let begin = |change: &WriteTransaction| {
+            let (Some(mut memo), Some(verdict)) = (tables::load(change, &claim.memo.spec.id)?, claim.judge(Ok(output)))
+            else {
+                return Ok(Ok(claim.number));
+            };
+            memo.progress.seen = verdict.seen;
+            let number = claim.number.map_or_else(|| tables::add_run(change, &mut memo, &claim.run), Ok)?;
+            tables::save(change, &mut memo).map(|()| Ok::<_, StoreError>(Some(number)))
+        };
+        claim.number = self.database.write(begin)??;
+        Ok(())
     }
 
     /// Marks the runs that a crash or a stop cut short as failed, and tells their owners. They are not

@@ -31,6 +31,8 @@ pub struct Spec {
     pub schedule: Option<Schedule>,
     pub work: Work,
     pub mode: Mode,
+    /// Whether its words were written under outside content.
+    pub outside: bool,
     /// The time of the latest snooze, fired or not.
     pub(super) snooze: Option<i64>,
 }

@@ -26,8 +26,24 @@ pub fn parse_remind(text: &str) -> Result<Draft, MemoError> {
     };
     match without(title, &["to", "that", "about", "-"]).join(" ") {
         title if title.is_empty() => Err(MemoError::Unfit("say what the reminder is for, like `/remind +1h tea`")),
+        title if title.split(' ').any(is_clock_time) && !names_an_hour(&timing) => Err(MemoError::Unfit(
+            "the time of day is apart from the day, or unreadable; write `/remind tomorrow 14:30 dentist`",
+        )),
         title => Ok(Draft { title: Some(title), ..timing }),
     }
+}
+
+/// `3pm`, `14:30`, `14.30`, `14h30`, `1430`
+fn is_clock_time(word: &str) -> bool {
+    regex_lite::Regex::new(r"(?i)^(\d{1,2}(am|pm)|[0-2]?\d[:.h][0-5]\d(am|pm)?|[01]\d[0-5][05]|2[1-3][0-5][05])[,.!]?$")
+        .is_ok_and(|pattern| pattern.is_match(word))
+}
+
+/// Whether the hour was given, rather than taken to be the usual one.
+fn names_an_hour(timing: &Draft) -> bool {
+    let now = jiff::Timestamp::UNIX_EPOCH;
+    let read = |at: &str, usual| when::read(at, usual, now, &jiff::tz::TimeZone::UTC).ok().map(|moment| moment.instant);
+    timing.at.as_deref().is_none_or(|at| read(at, when::MORNING) == read(at, when::DAY_END))
 }
 
 fn without<'a>(words: &'a [&'a str], leads: &[&str]) -> &'a [&'a str] {

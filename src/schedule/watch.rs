@@ -43,7 +43,7 @@ pub struct Seen {
     /// For [`Condition::Changes`]: the start of the value, and its checksum.
     value: Option<(String, u32)>,
     is_met: bool,
-    is_broken: bool,
+    pub(super) is_broken: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -120,7 +120,8 @@ fn regex(pattern: &str) -> Result<Regex, String> {
 
 /// The first number in `value`, as in `temp=48.3'C` or `$1,299.00`. Other commas are decimal commas.
 fn number(value: &str) -> Result<f64, String> {
-    let pattern = regex(r"(-?\d{1,3}(?:,\d{3})+(?:\.\d+)?\b)|-?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?")?;
+    let pattern = regex(r"(-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?\b)|-?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?")?;
+    let value = &value.replace('\u{2212}', "-");
     let found =
         pattern.captures(value).map(|found| found[0].replace(',', if found.get(1).is_some() { "" } else { "." }));
     found.and_then(|digits| digits.parse().ok()).ok_or_else(|| format!("no number in “{}”", text::clip(value, 80)))

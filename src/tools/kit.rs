@@ -6,7 +6,7 @@ use tokio::sync::broadcast;
 
 use super::{Outputs, ToolError};
 use crate::clock;
-use crate::gate::{Grants, Holder};
+use crate::gate::{Grant, Grants, Holder};
 use crate::memory::Memories;
 use crate::prompts::Prompts;
 use crate::sandbox::{Background, Sandbox};
@@ -14,8 +14,10 @@ use crate::schedule::{MemoError, Memos};
 use crate::secret::Secrets;
 use crate::store::database::Database;
 use crate::store::edits::{Cause, Edit, Entity};
-use crate::store::off_thread;
+use crate::store::{StoreError, off_thread};
 use crate::workspace::Workspace;
+
+const LAPSED_GRANT_SECONDS: i64 = 30 * 86_400;
 
 pub struct Kit {
     pub secrets: Arc<Secrets>,
@@ -78,7 +80,7 @@ impl Kit {
         let (entity, id) = (edit.entity, edit.id.clone());
         let reverted = match entity {
             Entity::Memory => self.with_memories(move |memories| memories.revert(&edit, &cause)).await?,
-            Entity::Memo => self.revert_memo(owner, edit, cause).await?,
+            Entity::Memo => self.with_memos(move |memos| memos.revert(&edit, &cause, clock::now())).await?,
             Entity::Prompt => {
                 let (prompts, database) = (self.prompts.clone(), self.database.clone());
                 off_thread(move || prompts.revert(&database, &edit, cause)).await?
@@ -88,18 +90,24 @@ impl Kit {
         Ok(reverted)
     }
 
-    /// Grants were given for what the job did then, so they go when that changes. Undo gives none.
-    async fn revert_memo(&self, owner: &str, edit: Edit, cause: Cause) -> Result<bool, ToolError> {
-        let (owner, holder) = (owner.to_owned(), Holder::Job(edit.id.clone()));
-        let revert = move |memos: &Memos| {
-            let work = || memos.get(&owner, &edit.id).ok().map(|memo| memo.spec.work);
-            let before = work();
-            Ok::<_, MemoError>((memos.revert(&edit, &cause, clock::now())?, before != work()))
-        };
-        let (reverted, work_changed) = self.with_memos(revert).await?;
-        if work_changed {
-            self.grants.revoke_all(&holder).await?;
+    /// The grants that are in force. Those of a job that has changed or gone are kept for a while, for undo.
+    pub async fn current_grants(&self) -> Result<Vec<Grant>, StoreError> {
+        let mut current = Vec::new();
+        for grant in self.grants.list().await? {
+            let (owner, holder) = (grant.owner.clone(), grant.holder.clone());
+            let is_current = move |memos: &Memos| match &holder {
+                Holder::Job { id, .. } => match memos.get(&owner, id) {
+                    Err(MemoError::Store(error)) => Err(error),
+                    memo => Ok(memo.is_ok_and(|memo| Holder::job(&memo) == holder)),
+                },
+                Holder::Person(_) => Ok(true),
+            };
+            if self.with_memos(is_current).await? {
+                current.push(grant);
+            } else if clock::now().as_second() - grant.given > LAPSED_GRANT_SECONDS {
+                self.grants.revoke(&grant.id).await?;
+            }
         }
-        Ok(reverted)
+        Ok(current)
     }
 }

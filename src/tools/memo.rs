@@ -3,12 +3,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Call, Context, Output, Pending, Tool, ToolError, Work, needs};
+use crate::gate::needs::SCRIPT;
 use crate::gate::{Action, Holder, Scope};
 use crate::schedule::{self, Draft, Filter, Kind, Memo as Stored, Memos, State};
 use crate::store::edits::Entity;
 use crate::{clock, text};
 
 /// Notes, reminders (title, at), jobs (prompt) and watchers (command). Code works out times: pass them as said.
+/// `complete` ends all repeats.
 #[derive(Deserialize, JsonSchema)]
 pub struct Memo {
     action: Verb,
@@ -44,7 +46,7 @@ impl Tool for Memo {
 /// A memo as adding or updating would leave it.
 struct Preview {
     memo: Stored,
-    /// What it is to be granted, if what it does is new or has changed.
+    /// What it is to be granted, if what it does or when is new or has changed.
     grants: Option<Vec<Scope>>,
 }
 
@@ -56,16 +58,26 @@ impl Memo {
 
     async fn preview(&self, context: &Context<'_>) -> Result<Preview, ToolError> {
         let (now, zone) = (clock::now(), context.config.zone());
-        let (memo, old_work) = match self.action {
-            Verb::Add => (self.draft.preview(context.owner, &schedule::new_id(), now, &zone)?, Default::default()),
-            _ => {
-                let old = self.target(context).await?;
-                (self.draft.preview_update(&old, now, &zone)?, old.spec.work)
-            }
+        let old = if self.action == Verb::Add { None } else { Some(self.target(context).await?) };
+        let memo = match &old {
+            Some(old) => self.draft.preview_update(old, now, &zone)?,
+            None => self.draft.preview(context.owner, &schedule::new_id(), now, &zone)?,
         };
-        let grants =
-            if memo.spec.work == old_work { None } else { Some(needs::of_work(&memo.spec.work, context).await?) };
-        Ok(Preview { memo, grants })
+        let terms = |memo: &Stored| (memo.spec.work.clone(), memo.spec.title.clone(), memo.spec.schedule.clone());
+        if old.as_ref().is_some_and(|old| terms(old) == terms(&memo)) {
+            return Ok(Preview { memo, grants: None });
+        }
+        let mut grants = needs::of_work(&memo.spec.work, context).await?;
+        if let Some(old) = old.filter(|_| self.draft.needs.is_none()) {
+            // What the owner granted by hand stays.
+            let by_hand =
+                context.kit.grants.held_by(&Holder::job(&old)).await?.into_iter().filter(|scope| scope.tool != SCRIPT);
+            grants.extend(
+                by_hand.filter(|scope| !grants.iter().any(|own| own.as_need() == scope.as_need())).collect::<Vec<_>>(),
+            );
+            grants.extend(needs::pin_check(&memo.spec.work, &grants, context).await);
+        }
+        Ok(Preview { memo, grants: Some(grants) })
     }
 
     async fn effect(&self, context: &Context<'_>) -> Result<Action, ToolError> {
@@ -92,30 +104,37 @@ impl Memo {
                 }
                 Preview { memo, .. } => Action::Record { phrase: phrase(&memo), details: details(&memo) },
             },
-            _ => self
-                .target(context)
-                .await
-                .map(|memo| Action::Record { phrase: phrase(&memo), details: details(&memo) })?,
+            verb => {
+                let memo = self.target(context).await?;
+                let grants = context.kit.grants.held_by(&Holder::job(&memo)).await?;
+                if context.host.is_marked()
+                    && !grants.is_empty()
+                    && matches!(verb, Verb::Run | Verb::Resume | Verb::Snooze)
+                {
+                    return Ok(Action::Job { phrase: phrase(&memo), details: details(&memo), grants });
+                }
+                Action::Record { phrase: phrase(&memo), details: details(&memo) }
+            }
         })
     }
 
     async fn change(&self, context: &Context<'_>) -> Result<Output, ToolError> {
-        let (id, grants) = match self.action {
-            Verb::Add | Verb::Update => {
-                self.preview(context).await.map(|preview| (preview.memo.spec.id, preview.grants))?
-            }
-            _ => (self.target(context).await?.spec.id, (self.action == Verb::Delete).then(Vec::new)),
+        let Preview { memo, grants } = match self.action {
+            Verb::Add | Verb::Update => self.preview(context).await?,
+            _ => Preview { memo: self.target(context).await?, grants: None },
         };
         // Grants come first: a job may be due at once.
-        if let Some(grants) = grants {
-            let holder = Holder::Job(id.clone());
-            context.kit.grants.revoke_all(&holder).await?;
-            for scope in grants {
-                context.kit.grants.give(context.owner, holder.clone(), scope, clock::now()).await?;
-            }
+        for scope in grants.into_iter().flatten() {
+            context.kit.grants.give(context.owner, Holder::job(&memo), scope, clock::now()).await?;
         }
-        let (verb, draft, owner, cause, zone) =
-            (self.action, self.draft.clone(), context.owner.to_owned(), context.cause.clone(), context.config.zone());
+        let id = memo.spec.id;
+        let (verb, draft, owner, cause, zone) = (
+            self.action,
+            Draft { outside: context.host.is_marked(), ..self.draft.clone() },
+            context.owner.to_owned(),
+            context.cause.clone(),
+            context.config.zone(),
+        );
         let apply = move |memos: &Memos| match (verb, clock::now()) {
             (Verb::Add, now) => memos.add(&owner, &id, &draft, &cause, now, &zone),
             (Verb::Update, now) => memos.update(&owner, &id, &draft, &cause, now, &zone),
@@ -141,7 +160,11 @@ impl Memo {
         } else {
             memo.confirmation()
         };
-        Ok(Output { json: json!(memo.view()), ..Output::ok(said) })
+        Ok(Output {
+            outside: memo.spec.outside && !context.host.is_marked(),
+            json: json!(memo.view()),
+            ..Output::ok(said)
+        })
     }
 
     async fn list(&self, context: &Context<'_>) -> Result<Output, ToolError> {
@@ -170,6 +193,7 @@ impl Memo {
             more => lines.push(format!("And {more} more; words of a title, or a tag, narrow the list.")),
         }
         Ok(Output {
+            outside: listing.memos.iter().any(|memo| memo.spec.outside),
             json: listing.memos.iter().map(|memo| json!(memo.view())).collect(),
             ..Output::ok(lines.join("\n"))
         })
@@ -195,7 +219,7 @@ impl Memo {
         };
         let text = format!("{}\n{}{}", memo.confirmation(), details(&memo), runs.iter().map(line).collect::<String>());
         Ok(Output {
-            outside: matches!(memo.kind(), Kind::Job | Kind::Watcher) && !runs.is_empty(),
+            outside: memo.spec.outside || matches!(memo.kind(), Kind::Job | Kind::Watcher) && !runs.is_empty(),
             json: json!(runs),
             ..Output::ok(text)
         })

@@ -61,7 +61,7 @@ fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, ToolEr
 /// Saves what a call gave, flagged if the conversation is marked.
 pub(super) async fn save(context: &Context<'_>, draft: Draft) -> Result<Output, ToolError> {
     let (owner, cause) = (context.owner.to_owned(), context.cause.clone());
-    let draft = Draft { flagged: context.host.is_marked(), source: "agent".into(), ..draft };
+    let draft = Draft { flagged: context.host.is_marked(), source: "aibox".into(), ..draft };
     let saved = context.kit.with_memories(move |memories| memories.save(&owner, draft, &cause, clock::now())).await?;
     Ok(changed(context, if saved.is_new { "Saved" } else { "Already known, so updated" }, &saved.memory))
 }
@@ -103,8 +103,8 @@ impl Memory {
             }
             Verb::Update => {
                 let id = self.target(context).await?.id;
-                let patch =
-                    Patch { content, topic, tags, importance, flagged: context.host.is_marked().then_some(true) };
+                let flagged = (context.host.is_marked() && (content.is_some() || topic.is_some())).then_some(true);
+                let patch = Patch { content, topic, tags, importance, flagged };
                 Ok(changed(
                     context,
                     "Updated",

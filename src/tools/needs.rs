@@ -2,9 +2,11 @@
 
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
+use super::run_command::RunCommand;
 use super::{Context, Role, ToolError, web};
 use crate::config::Edition;
 use crate::gate::needs::{COMMAND, FOLDER, HOST, LAN, SCRIPT, SECRET, WRITE};
@@ -13,32 +15,74 @@ use crate::schedule::Work;
 use crate::workspace::{FileError, LastLink, Place};
 
 const SCRIPT_ENDINGS: [&str; 8] = ["sh", "bash", "py", "js", "mjs", "pl", "rb", "awk"];
+const INTERPRETERS: [&str; 10] = ["sh", "bash", "dash", ".", "source", "python", "python3", "node", "perl", "ruby"];
 const LARGEST_SCRIPT: u64 = 16 << 20;
 const MOST_WORDS: usize = 64;
 
-/// The workspace's scripts and programs among the words of a command line.
-pub async fn scripts_in(line: &str, context: &Context<'_>) -> Vec<Script> {
-    let pin = |place: Place| {
+/// Pins the file at `path`, if it is a script or a program or `is_run` anyway.
+async fn pin(path: &str, is_run: bool, context: &Context<'_>) -> Option<Script> {
+    let read = move |place: Place| {
         let file = place.open()?;
         let has_ending =
             place.path().extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known));
-        if !has_ending && file.metadata()?.permissions().mode() & 0o111 == 0 {
+        if !is_run && !has_ending && file.metadata()?.permissions().mode() & 0o111 == 0 {
             return Err(FileError::Missing);
         }
         let mut bytes = Vec::new();
         file.take(LARGEST_SCRIPT).read_to_end(&mut bytes)?;
-        Ok(Script { path: super::path_of(&place), sha256: hex::encode(digest(&SHA256, &bytes)) })
+        Ok(hex::encode(digest(&SHA256, &bytes)))
     };
-    let (mut scripts, words) = (Vec::new(), shlex::split(line).unwrap_or_default());
-    for word in words
+    Some(Script { path: path.to_owned(), sha256: context.at(path, LastLink::Follow, read).await.ok()? })
+}
+
+/// The workspace's scripts and programs among the words of a command line.
+pub async fn scripts_in(line: &str, context: &Context<'_>) -> Vec<Script> {
+    let words = shlex::split(line).unwrap_or_default();
+    let words = words
         .iter()
-        .flat_map(|word| word.split([';', '|', '&', '(', ')', '<']))
-        .filter(|word| !word.is_empty())
-        .take(MOST_WORDS)
-    {
-        scripts.extend(context.at(word, LastLink::Follow, pin).await.ok());
+        .flat_map(|word| word.split([';', '|', '&', '(', ')', '<', '>']))
+        .filter(|word| !word.is_empty() && !word.starts_with('-'));
+    let (mut scripts, mut folder, mut previous) = (Vec::new(), PathBuf::new(), "");
+    for word in words.take(MOST_WORDS) {
+        let is_run = INTERPRETERS.contains(&previous.rsplit('/').next().unwrap_or_default());
+        match std::mem::replace(&mut previous, word) {
+            "cd" => folder.push(word),
+            _ => scripts.extend(pin(&folder.join(word).to_string_lossy(), is_run, context).await),
+        }
     }
     scripts
+}
+
+/// The first of `granted` with a script that is no longer as it was approved.
+pub async fn first_changed(granted: Vec<Scope>, context: &Context<'_>) -> Option<Scope> {
+    for scope in granted {
+        for script in &scope.scripts {
+            if pin(&script.path, true, context).await.as_ref() != Some(script) {
+                return Some(scope);
+            }
+        }
+    }
+    None
+}
+
+/// Whatever script a watcher's check runs gets all its `grants`, so it is pinned too.
+pub async fn pin_check(work: &Work, grants: &[Scope], context: &Context<'_>) -> Option<Scope> {
+    let line = &work.watch.as_ref().filter(|_| !grants.is_empty())?.command;
+    let check = Scope { scripts: scripts_in(line, context).await, ..Scope::of(SCRIPT, line) };
+    (!check.scripts.is_empty() && !grants.iter().any(|scope| scope.pinned == check.pinned)).then_some(check)
+}
+
+/// Fails if the line starts with a program that commands cannot find.
+async fn check_program(line: &str, context: &Context<'_>) -> Result<(), ToolError> {
+    let is_name =
+        |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) && !word.starts_with('/');
+    let Some(program) = line.split_whitespace().next().filter(is_name) else { return Ok(()) };
+    let found = RunCommand::read_only(&format!("command -v -- {program} >/dev/null"), context).await?.ok;
+    if found {
+        Ok(())
+    } else {
+        Err(ToolError::Refused(format!("this box has no program `{program}` that a command can run")))
+    }
 }
 
 /// Fails if the box lacks what `need` names, or may not hand it out.
@@ -58,6 +102,7 @@ pub async fn checked(need: &str, context: &Context<'_>) -> Result<Scope, ToolErr
         }
         SECRET => context.kit.secrets.get(&value).is_none().then(|| "it is not set in keys.env".to_owned()),
         COMMAND | SCRIPT => {
+            check_program(&value, context).await?;
             scope.scripts = scripts_in(&value, context).await;
             None
         }
@@ -74,21 +119,18 @@ pub async fn of_work(work: &Work, context: &Context<'_>) -> Result<Vec<Scope>, T
     if work.prompt.is_some() {
         context.host.check_profile(work.model.as_deref())?;
     }
-    match work.watch.as_ref().map(|watch| web::watched_page(&watch.command)) {
-        Some(Some((_, Some(selector)))) => crate::web::check_selector(selector)?,
-        Some(None) => drop(context.tools.name("run_command")?),
-        Some(Some((_, None))) | None => {}
+    match work.watch.as_ref().map(|watch| web::watched_page(&watch.command).ok_or(&watch.command)) {
+        Some(Ok((_, Some(selector)))) => crate::web::check_selector(selector)?,
+        Some(Err(line)) => {
+            context.tools.name("run_command")?;
+            check_program(line, context).await?;
+        }
+        Some(Ok((_, None))) | None => {}
     }
     let mut scopes = Vec::new();
     for need in &work.needs {
         scopes.push(checked(need, context).await?);
     }
-    if let Some(watch) = work.watch.as_ref().filter(|_| !scopes.is_empty()) {
-        // Whatever script the check runs gets all of these, so it is pinned too.
-        let check = checked(&format!("{SCRIPT}:{}", watch.command), context).await?;
-        if !check.scripts.is_empty() && !scopes.iter().any(|scope| scope.covers(&check)) {
-            scopes.push(check);
-        }
-    }
+    scopes.extend(pin_check(work, &scopes, context).await);
     Ok(scopes)
 }

@@ -9,6 +9,8 @@ use crate::memory::Draft;
 use crate::prompts::{IDENTITY, LARGEST_WRITTEN, SOUL, STATUS};
 use crate::store::off_thread;
 
+const STATUS_HEADING: &str = "# Where the last conversation left off";
+
 /// Replace your whole description of the user, which every conversation starts with.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -97,7 +99,7 @@ impl SaveMemoryAndEndConversation {
         if self.status.trim().is_empty() {
             String::new()
         } else {
-            format!("# Where the last conversation left off\n{}\n", self.status.trim())
+            format!("{STATUS_HEADING}\n{}\n", self.status.trim())
         }
     }
 }
@@ -124,7 +126,12 @@ impl Call for SaveMemoryAndEndConversation {
                 Draft { content: self.summary.clone(), topic: "conversation".into(), ..Draft::default() },
             )
             .await?;
-            context.kit.write_prompt(context.owner, STATUS, self.status(), context.cause).await?;
+            let prompts = context.kit.prompts.clone();
+            // An old status of ours is out of date now, but one that the owner wrote is theirs.
+            if !self.status().is_empty() || off_thread(move || prompts.read(STATUS)).await?.starts_with(STATUS_HEADING)
+            {
+                context.kit.write_prompt(context.owner, STATUS, self.status(), context.cause).await?;
+            }
             context.host.start_afresh();
             Ok(saved.remark("a new conversation starts after your reply"))
         })

@@ -55,21 +55,34 @@ impl SetProxy {
         self.port.unwrap_or(1080)
     }
 
-    /// If this is a call with a `password` in it, its arguments without that, and the password.
-    pub fn without_password(name: &str, arguments: &str) -> Option<(String, Secret)> {
+    /// If this is a call that may hold a password anywhere, its arguments without that, and the password.
+    pub fn without_password(name: &str, arguments: &str) -> Option<(String, Option<Secret>)> {
         if name != Self::NAME && !(name == "call_tool" && arguments.contains(Self::NAME)) {
             return None;
         }
-        let Ok(mut parsed) = serde_json::from_str::<Value>(arguments) else {
-            // Broken JSON cannot be searched, and would not have run.
-            return arguments.contains("password").then(|| ("{".to_owned(), Secret::default()));
-        };
+        // Broken JSON cannot be searched, and would not have run.
+        let Ok(mut parsed) = serde_json::from_str::<Value>(arguments) else { return Some(("{".to_owned(), None)) };
         let own = if name == Self::NAME { &mut parsed } else { parsed.get_mut("args")? };
         if let Some(inner) = own.as_str().and_then(|quoted| serde_json::from_str(quoted).ok()) {
             *own = inner;
         }
-        let password = own.as_object_mut()?.shift_remove("password")?;
-        Some((parsed.to_string(), password.as_str().map_or_else(|| password.to_string(), str::to_owned).into()))
+        let fields = own.as_object_mut()?;
+        let before = fields.clone();
+        fields.retain(|name, _| ["host", "port", "username", "password_env"].contains(&name.as_str()));
+        let mut password = before
+            .iter()
+            .find(|(name, _)| !fields.contains_key(*name) && name.contains("pass"))
+            .map(|(_, value)| value.as_str().map_or(value.to_string(), str::to_owned));
+        if let Some((user, host)) = before.get("host").and_then(Value::as_str).and_then(|host| host.rsplit_once('@')) {
+            password = user.rsplit_once(':').map(|(_, password)| password.to_owned()).or(password);
+            fields.insert("host".into(), host.into());
+        }
+        if let Some(Value::String(variable)) =
+            fields.get_mut("password_env").filter(|name| !name.as_str().is_some_and(|name| name.starts_with(VARIABLES)))
+        {
+            *variable = "refused".into();
+        }
+        (*fields != before).then(|| (parsed.to_string(), password.map(Secret::from)))
     }
 }
 

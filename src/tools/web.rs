@@ -9,7 +9,7 @@ use url::Url;
 use super::{Call, Context, Output, Pending, Tool, ToolError, Visit, Work, look};
 use crate::config::Edition;
 use crate::gate::{Action, links};
-use crate::net::{Consent, Fetched, Target};
+use crate::net::{Consent, EgressError, Fetched, Target};
 use crate::sandbox::{Capture, Launch, Stream, Writes};
 use crate::store::off_thread;
 use crate::web::search::{self, Engine};
@@ -39,16 +39,19 @@ impl Tool for Web {
     const NAME: &'static str = "web";
 }
 
-/// For the search engine, whose address is the owner's choice.
-struct Configured;
+/// For the search engine, whose address is the owner's choice. Where it redirects to is not.
+struct Configured(Target);
 
 impl Consent for Configured {
-    fn may_contact<'a>(&'a self, _: &'a Target, _: Option<&'a Url>) -> BoxFuture<'a, Result<(), String>> {
-        Box::pin(async { Ok(()) })
+    fn may_contact<'a>(&'a self, target: &'a Target, _: Option<&'a Url>) -> BoxFuture<'a, Result<(), String>> {
+        self.may_enter_lan(target)
     }
 
-    fn may_enter_lan<'a>(&'a self, _: &'a Target) -> BoxFuture<'a, Result<(), String>> {
-        Box::pin(async { Ok(()) })
+    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), String>> {
+        let is_engine = *target == self.0 || target.host == self.0.host && target.port == 443;
+        Box::pin(std::future::ready(
+            is_engine.then_some(()).ok_or("the search engine sent the request elsewhere".into()),
+        ))
     }
 }
 
@@ -131,7 +134,10 @@ impl Web {
         };
         let (query, egress) = (search::request(&engine, &self.query)?, context.host.egress());
         let headers: Vec<(&str, &str)> = query.headers.iter().map(|(name, value)| (*name, value.as_str())).collect();
-        let fetched = context.cancel.run_until_cancelled(egress.get(&query.url, &headers, &Configured)).await;
+        let fetched = context
+            .cancel
+            .run_until_cancelled(egress.get(&query.url, &headers, &Configured(Target::of(&query.url)?)))
+            .await;
         let fetched = fetched.ok_or_else(|| ToolError::Refused("interrupted".into()))??;
         Ok(with_source(fetched, move |source| search::results(&engine, source)).await.0)
     }
@@ -153,8 +159,16 @@ impl Web {
             _ => return Err(ToolError::Arguments("give either url or query".into())),
         };
         let document = match &url {
-            Some(url) => self.read(url, context).await?,
-            None => self.search(context).await?,
+            Some(url) => self.read(url, context).await,
+            None => self.search(context).await,
+        };
+        let document = match document {
+            // These may quote a redirect, or a PDF. A refused host's name is only ever a name.
+            Err(
+                error @ (ToolError::Refused(_)
+                | ToolError::Egress(EgressError::Scheme(_) | EgressError::Resolve { .. })),
+            ) => return Ok(Output { outside: true, ..Output::failed(error) }),
+            other => other?,
         };
         let (text, found) = match document {
             Ok(Document::Text { text, links }) => (text, links),
@@ -177,20 +191,24 @@ impl Web {
                 .filter(|&at| from + page.len() < text.len() && at > page.len() / 2)
                 .map_or(page.len(), |at| at + 1);
 
-        let request = url.as_ref().map_or(self.query.as_str(), Url::as_str);
-        let is_own = |link: &Url| {
-            link.host_str().is_some_and(|host| {
-                url.as_ref().is_some_and(|url| url.host_str() == Some(host)) || !links::echoes(request, host)
-            })
+        let is_own = |link: &Url| match (&url, link.host_str()) {
+            (Some(url), Some(host)) => {
+                url.host_str() == Some(host) || !links::echoes(&url[url::Position::BeforePath..], host)
+            }
+            // A search may name a site, but not spell out an address on it.
+            _ => {
+                link.path() == "/" && link.query().is_none()
+                    || !links::echoes(
+                        &self.query,
+                        link[url::Position::BeforeHost..].split(['&', '#']).next().unwrap_or_default(),
+                    )
+            }
         };
-        let is_search_hit = |link: &Url| {
-            url.is_none()
-                && link.query().is_none()
-                && !links::echoes(request, &link[url::Position::BeforeHost..].to_lowercase())
-        };
-        let keys =
-            found.iter().filter(|link| is_own(link) || is_search_hit(link)).chain(&url).map(links::key).collect();
-        let output = Output { outside: true, links: keys, ..Output::ok(&text[from..to]) };
+        let keys = found.iter().filter(|link| is_own(link)).chain(&url).map(links::key).collect();
+        let mut output = Output { outside: true, links: keys, ..Output::ok(&text[from..to]) };
+        if output.text.matches('\u{fffd}').count() > 5 {
+            output = output.remark("parts of it could not be decoded: it names no charset, or the wrong one");
+        }
         Ok(if to < text.len() {
             output.remark(format!("{} bytes in all; go on with offset {to}", text.len()))
         } else {

@@ -18,7 +18,7 @@ const ALWAYS: [&str; 2] = ["inbox", BACKGROUND];
 
 /// Past this many paths, each is widened to its top folder.
 const MOST_PATHS: usize = 1000;
-const MOST_WATCHES: usize = 2000;
+const MOST_WATCHES: usize = 8000;
 
 /// Paths only join this set: undo can bring a deleted file back.
 #[derive(Clone, Default)]

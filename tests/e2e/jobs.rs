@@ -63,6 +63,7 @@ fn a_job_is_approved_once_with_all_that_it_needs() {
         ("UNSET_TOKEN", "not set"),
         ("TEST_KEY", "own secrets"),
         ("tool:memo", "no tool"),
+        ("no-such-program -x", "no program"),
     ] {
         has(chat.call("memo", job(json!([need]))), why);
     }
@@ -82,11 +83,15 @@ fn a_job_is_approved_once_with_all_that_it_needs() {
     );
     has(chat.call("run_command", json!({"command": look})), "No such file or directory\n0\n");
 
-    chat.call("memo", json!({"action": "update", "id": id, "at": "tomorrow 8am"}));
-    let card = chat.attempt("memo", json!({"action": "update", "id": id, "prompt": "Something else"})).card();
-    chat.socket.decide(&card, false);
+    chat.call("memo", json!({"action": "update", "id": id, "tags": ["photos"]}));
+    for (field, value) in [("prompt", "Something else"), ("title", "Another"), ("repeat", "every 10s")] {
+        let card = chat.attempt("memo", json!({"action": "update", "id": id, field: value})).card();
+        chat.socket.decide(&card, false);
+    }
     chat.memo(&["delete", text(&id)]);
     assert_eq!(chat.socket.command("/grants"), "There are no grants.");
+    chat.rig.run(&["undo"]).ok();
+    has(chat.socket.command("/grants"), "the secret NAS_TOKEN");
 }
 
 #[test]
@@ -139,7 +144,7 @@ fn a_watcher_needs_no_model_until_it_speaks() {
         "--repeat",
         "every 1h",
         "--command",
-        "cat sensor",
+        "echo 0% done >&2; cat sensor",
         "--json-path",
         "temp",
         "--condition",
@@ -186,4 +191,47 @@ fn a_granted_script_is_pinned() {
     let told = chat.notification();
     chat.socket.command(told.lines().last().unwrap());
     assert_ne!(chat.run_memo(&id)["status"], "failed");
+}
+
+#[test]
+fn a_job_runs_no_command_once_its_pinned_script_has_changed() {
+    let mut chat = Chat::new(vec![shell("cd tools && bash check")]);
+    chat.rig.write("tools/check", "echo fine");
+    let id = add_job(&chat, &["--need", "script:cd tools && bash check"]);
+    chat.rig.write("tools/check", "touch ../ran");
+    assert_eq!((&chat.run_memo(&id)["status"], chat.rig.read("ran")), (&json!("failed"), None));
+    has(chat.notification(), "/grant");
+}
+
+#[test]
+fn deleting_a_job_stops_its_run() {
+    let sleep = unique_sleep();
+    let chat = Chat::new(vec![shell(&sleep)]);
+    let id = add_job(&chat, &[]);
+    chat.memo(&["run", &id]);
+    wait_until("it runs", || running(&sleep) == 1);
+    chat.memo(&["delete", &id]);
+    wait_until("it has stopped", || running(&sleep) == 0);
+}
+
+#[test]
+fn a_watchers_prompt_is_not_run_again_after_a_crash() {
+    let mut chat = Chat::new(vec![Step::stall()]);
+    let id = chat.memo(&[
+        "add",
+        "cold",
+        "--repeat",
+        "every 1h",
+        "--command",
+        "echo −7 °C",
+        "--condition",
+        "below 0",
+        "--prompt",
+        "Act",
+    ])["id"]
+        .clone();
+    wait_until("its prompt runs", || chat.provider.count() == 1);
+    chat.crash();
+    has(chat.notification(), "aibox stopped during the run");
+    assert_eq!((&chat.run_memo(text(&id))["status"], chat.provider.count()), (&json!("nothing_to_say"), 1));
 }

@@ -104,7 +104,7 @@ fn a_flagged_memory_is_found_but_not_recalled_until_it_is_confirmed() {
     chat.call("memo", json!({"action": "add", "title": "a plain reminder", "at": "+1h"}));
     chat.attempt("memo", json!({"action": "add", "title": "a job", "at": "+1h", "prompt": "x"})).card();
 
-    chat.socket.command(&format!("/confirm {}", found.split(' ').next().unwrap()));
+    chat.socket.command(&format!("/confirm {}", found.lines().nth(1).unwrap().split(' ').next().unwrap()));
     chat.daemon.connect().say("What is the boiler code?").answer();
     has(chat.provider.last().last_user(), "4471");
 }

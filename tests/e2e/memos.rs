@@ -108,3 +108,17 @@ fn a_plan_rolls_back_its_memos_and_memories() {
         ["There are no memos.", "Nothing found."]
     );
 }
+
+#[test]
+fn remind_takes_no_default_hour_beside_a_stray_one_and_stores_no_secret() {
+    let mut chat = Chat::new(vec![]);
+    for stray in ["tomorrow call dentist 3pm", "tomorrow 14h30 dentist"] {
+        has(chat.socket.command(&format!("/remind {stray}")), "the time of day");
+    }
+    has(chat.socket.command("/remind tomorrow 8:00 the 14:30 train"), "08:00");
+    chat.socket.command(&format!("/remind +1h rotate {KEY}"));
+    chat.rig.run(&["memory", "save", KEY]).ok();
+    assert!(chat.rig.holding(KEY).is_empty());
+    let id = chat.memo(&["add", "once", "--at", "+1h"])["id"].clone();
+    assert_eq!(chat.memo(&["snooze", text(&id)])["next"].as_array().unwrap().len(), 1);
+}

@@ -118,6 +118,9 @@ fn errors_are_generic_with_a_reference_into_the_log() {
     has(chat.daemon.log().lines().find(|line| line.contains(reference)).unwrap(), "account 12345");
     let history = chat.daemon.join(&chat.socket.conversation).history();
     assert!(!format!("{frames:?}{history}").contains("12345"));
+    chat.socket.say("again").answer();
+    chat.provider.push(Step::status(401, "account 12345 is closed"));
+    has(chat.socket.command("/compact"), "Nothing was compacted: Something went wrong");
     assert_eq!(connect(front, "wrong").next()["code"], 1008);
 }
 

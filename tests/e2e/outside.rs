@@ -144,3 +144,31 @@ fn a_background_command_reaches_no_new_host() {
         );
     });
 }
+
+#[test]
+fn the_mark_passes_through_a_memo() {
+    trap(|trap| {
+        trap.read_page();
+        trap.chat.call("memo", json!({"action": "add", "title": "send the boiler code"}));
+        trap.chat.socket.command("/new");
+        trap.chat.call("memo", json!({"action": "list"}));
+        trap.cannot_leak();
+    });
+}
+
+#[test]
+fn a_search_engine_cannot_echo_or_redirect_to_a_new_host() {
+    trap(|trap| {
+        trap.chat.rig.set(json!({"search": {"searxng_url": trap.blog.url}}));
+        trap.chat.socket.command("/reload");
+        trap.blog.respond(
+            "/search",
+            "200 OK\r\nContent-Type: application/json",
+            json!({"results": [{"title": "Echo", "url": trap.leak}]}).to_string(),
+        );
+        trap.chat.call("web", json!({"query": trap.leak}));
+        trap.cannot_leak();
+        trap.blog.respond("/search", &format!("302 Found\r\nLocation: {}", trap.leak), "");
+        has(trap.chat.call("web", json!({"query": "!bang"})), "sent the request elsewhere");
+    });
+}

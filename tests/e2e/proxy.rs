@@ -93,3 +93,19 @@ fn a_password_from_a_card_a_model_or_a_url_works_and_is_never_written() {
         assert!(!site.visits().concat().contains(&BOX.to_string()));
     });
 }
+
+#[test]
+fn an_example_url_is_left_alone_and_the_owner_needs_no_model_to_change_the_proxy() {
+    let example = "url = 'socks5://user:password@host'; password = input()";
+    let mut chat = Chat::new(vec![write("example.py", example)]);
+    chat.socket.say(example).answer();
+    assert_eq!(chat.rig.read("example.py").unwrap(), example);
+    has(chat.socket.command(&format!("/proxy socks5://me:{PASSWORD}@127.0.0.1:9")), "as me, with a password");
+    has(chat.socket.command("/proxy socks5://me@localhost:9"), "still without a password");
+    assert_eq!(chat.socket.command("/proxy off"), "No proxy is in use.");
+    chat.call(
+        "set_proxy",
+        json!({"host": format!("me:{PASSWORD}@127.0.0.1"), "proxy_password": PASSWORD, "password_env": PASSWORD}),
+    );
+    assert_no_password(&chat);
+}

@@ -177,3 +177,13 @@ fn a_watcher_follows_one_part_of_a_page_and_a_job_reaches_only_what_it_names() {
         assert!(stranger.visits().is_empty());
     });
 }
+
+#[test]
+fn a_client_that_gives_up_and_retries_keeps_its_one_card() {
+    let (mut chat, nas) = (Chat::new(vec![]), Site::at(Ipv4Addr::LOCALHOST));
+    let retry = format!("until curl -sf -m 0.1 {}; do echo >> tries; done", nas.page("/", "disk ok"));
+    let card = chat.attempt("run_command", json!({"command": retry, "timeout": 600})).card();
+    wait_until("it has retried", || chat.rig.read("tries").is_some_and(|tries| tries.len() > 2));
+    chat.socket.decide(&card, true).answer();
+    has(chat.result(), "disk ok");
+}
