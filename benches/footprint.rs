@@ -252,6 +252,7 @@ fn memories() {
             .collect::<String>(),
     )
     .unwrap();
+    provider.forget();
     let daemon = rig.serve();
     row(
         "importing 100,000 memories",
@@ -265,16 +266,19 @@ fn memories() {
         milliseconds(|| _ = socket.command(&command))
     };
     row("a search among them, p95 of 300", percentile((0..300).map(search), 95), "ms", 10.0);
-    let saves: Vec<f64> = (0..300)
-        .map(|_| {
+    let saves: Vec<f64> = (0..5000)
+        .map(|number| {
+            if number % 10 == 0 {
+                ["/new", "/help"].iter().for_each(|command| _ = socket.command(command));
+            }
             let before = written(&daemon);
             provider.push(Step::call("memory", json!({"action": "save", "content": words(&mut random, 20)})));
             socket.say("remember").answer();
             (written(&daemon) - before) / 1024.0
         })
         .collect();
-    row("written by a turn that saves one, mean of 300", saves.iter().sum::<f64>() / 300.0, "KiB", 128.0);
-    row("  the most", saves.iter().copied().fold(0.0, f64::max), "KiB", None);
+    row("written by a turn that saves one, mean of 5,000", saves.iter().sum::<f64>() / 5000.0, "KiB", 128.0);
+    row("  the most", saves.iter().copied().fold(0.0, f64::max), "KiB", 128.0);
     row("peak RSS over all that", mib(&daemon, "VmHWM"), "MiB", 16.0);
 }
 

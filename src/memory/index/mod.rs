@@ -3,6 +3,7 @@
 //! Each indexed text is an *entry* with a number that is never used again. Each person's memories, and each person's
 //! conversations, have an index of their own: nobody's words weigh on another's ranking.
 
+mod merge;
 mod reader;
 mod segment;
 mod writer;
@@ -28,6 +29,10 @@ struct Manifest {
     segments: Vec<Segment>,
     /// Entries that were removed but still have postings.
     removed: BTreeSet<u32>,
+    /// Under way, oldest first.
+    merges: Vec<merge::Merge>,
+    /// Segments that have been merged, and still have blocks to delete.
+    unused: Vec<u32>,
     next_entry: u32,
     next_segment: u32,
     /// The number of live entries, and the words in them.

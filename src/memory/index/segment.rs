@@ -127,8 +127,13 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(segment: u32) -> Self {
-        Self { key: (segment, 0, 0), block: Vec::new(), run: Vec::new(), written: 0 }
+    pub fn resume(segment: u32, next_block: u32) -> Self {
+        Self { key: (segment, 0, next_block), block: Vec::new(), run: Vec::new(), written: 0 }
+    }
+
+    /// Where to resume after [`Self::finish`].
+    pub fn next_block(&self) -> u32 {
+        self.key.2 + 1
     }
 
     /// `list` is in rising order of entries.
@@ -181,18 +186,21 @@ impl Builder {
     }
 }
 
-/// Reads a segment in the order of its terms, deleting each block as it goes.
-pub struct Drain {
-    segment: u32,
+/// Reads a segment in the order of its terms.
+pub struct Cursor {
+    /// Where the next block is at or after.
+    from: Key,
     /// What is left of the current block, last first.
     runs: Vec<(Term, Vec<u8>)>,
 }
 
-impl Drain {
-    pub fn new(blocks: &mut Blocks, segment: u32) -> Result<Self, StoreError> {
-        let mut drain = Self { segment, runs: Vec::new() };
-        drain.take_block(blocks)?;
-        Ok(drain)
+impl Cursor {
+    /// Starts at `term`, or the first after it.
+    pub fn new(blocks: &Blocks, segment: u32, term: Term) -> Result<Self, StoreError> {
+        let mut cursor = Self { from: (segment, term, 0), runs: Vec::new() };
+        cursor.read_block(blocks)?;
+        cursor.runs.retain(|(next, _)| *next >= term);
+        Ok(cursor)
     }
 
     pub fn next_term(&self) -> Option<Term> {
@@ -200,24 +208,29 @@ impl Drain {
     }
 
     /// Appends the postings of `term` to `list`, if that term is next.
-    pub fn take(&mut self, blocks: &mut Blocks, term: Term, list: &mut Vec<Posting>) -> Result<(), StoreError> {
+    pub fn take(&mut self, blocks: &Blocks, term: Term, list: &mut Vec<Posting>) -> Result<(), StoreError> {
         while let Some((_, bytes)) = self.runs.pop_if(|(next, _)| *next == term) {
             list.extend(postings(&bytes));
             if self.runs.is_empty() {
-                self.take_block(blocks)?;
+                self.read_block(blocks)?;
             }
         }
         Ok(())
     }
 
-    fn take_block(&mut self, blocks: &mut Blocks) -> Result<(), StoreError> {
-        let first = blocks.range(keys_from(self.segment, 0))?.next().transpose()?.map(|(key, _)| key.value());
-        if let Some(key) = first
-            && let Some(block) = blocks.remove(key)?
-        {
+    fn read_block(&mut self, blocks: &Blocks) -> Result<(), StoreError> {
+        if let Some((key, block)) = blocks.range(self.from..=(self.from.0, Term::MAX, u32::MAX))?.next().transpose()? {
+            let (segment, last_term, place) = key.value();
+            self.from = (segment, last_term, place + 1);
             self.runs.extend(runs(block.value()).map(|run| (run.term, run.bytes.to_vec())));
             self.runs.reverse();
         }
         Ok(())
     }
+}
+
+/// Says whether the segment had one left.
+pub fn delete_a_block(blocks: &mut Blocks, segment: u32) -> Result<bool, StoreError> {
+    let first = blocks.range(keys_from(segment, 0))?.next().transpose()?.map(|(key, _)| key.value());
+    Ok(first.map(|key| blocks.remove(key)).transpose()?.is_some())
 }

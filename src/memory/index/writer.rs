@@ -1,28 +1,22 @@
-//! Changes an index inside a commit, and merges its segments.
+//! Changes an index inside a commit.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use redb::{TableDefinition, WriteTransaction};
 
-use super::segment::{Blocks, Builder, Drain, Posting};
+use super::segment::{Blocks, Builder, Posting};
 use super::{MANIFESTS, Manifest, Segment, blocks_table};
 use crate::memory::language::terms::{self, Term};
 use crate::memory::language::words;
 use crate::store::StoreError;
 use crate::store::database::encode;
 
-/// A segment with fewer postings, about two pages, is rewritten with each addition.
-const SMALL_SEGMENT: u32 = 800;
-
-/// A segment is merged once those after it hold this many times its postings.
-const MERGE_RATIO: u32 = 3;
+/// Postings that a commit copies for merges: this many, and more in step with what it adds.
+const MERGED_EACH_COMMIT: u32 = 2000;
+const MERGED_FOR_EACH_ADDED: u32 = 8;
 
 /// Postings held in RAM before they become a segment.
 const MOST_PENDING: usize = 64 << 10;
-
-/// Removed entries that a segment may carry. Every commit writes their numbers.
-const MOST_REMOVED: usize = 1024;
 
 pub struct Writer<'a> {
     change: &'a WriteTransaction,
@@ -31,13 +25,22 @@ pub struct Writer<'a> {
     manifest: Manifest,
     pending: Vec<(Term, Posting)>,
     pending_keys: BTreeSet<(Term, u32)>,
+    added: u32,
 }
 
 impl<'a> Writer<'a> {
     pub fn open(change: &'a WriteTransaction, name: &str) -> Result<Self, StoreError> {
         let manifest = Manifest::load(&change.open_table(MANIFESTS)?, name)?;
         let blocks = change.open_table(TableDefinition::new(&blocks_table(name)))?;
-        Ok(Self { change, name: name.to_owned(), blocks, manifest, pending: Vec::new(), pending_keys: BTreeSet::new() })
+        Ok(Self {
+            change,
+            name: name.to_owned(),
+            blocks,
+            manifest,
+            pending: Vec::new(),
+            pending_keys: BTreeSet::new(),
+            added: 0,
+        })
     }
 
     /// The number that the next entry will get.
@@ -85,15 +88,9 @@ impl<'a> Writer<'a> {
 
     pub fn finish(mut self) -> Result<(), StoreError> {
         self.write_pending()?;
-        while let Some(stale) = self.manifest.segments.iter().position(|segment| self.is_stale(segment)) {
-            self.merge(stale..stale + 1)?;
-        }
+        self.manifest.tidy(&mut self.blocks, MERGED_EACH_COMMIT + self.added * MERGED_FOR_EACH_ADDED)?;
         self.change.open_table(MANIFESTS)?.insert(self.name.as_str(), encode(&self.manifest)?.as_slice())?;
         Ok(())
-    }
-
-    fn is_stale(&self, segment: &Segment) -> bool {
-        self.manifest.removed.range(segment.entries.clone()).count() > MOST_REMOVED.min(segment.entries.len() / 4)
     }
 
     fn write_pending(&mut self) -> Result<(), StoreError> {
@@ -101,60 +98,17 @@ impl<'a> Writer<'a> {
             return Ok(());
         };
         self.pending.sort_unstable();
-        let id = self.new_segment_id();
-        let mut builder = Builder::new(id);
+        let id = self.manifest.new_segment_id();
+        let mut builder = Builder::resume(id, 0);
         for uses in self.pending.chunk_by(|a, b| a.0 == b.0) {
             let list: Vec<_> = uses.iter().map(|&(_, posting)| posting).collect();
             builder.add(&mut self.blocks, uses[0].0, &list)?;
         }
         let postings = builder.finish(&mut self.blocks)?;
         self.manifest.segments.push(Segment { id, entries: first..self.manifest.next_entry, postings });
+        self.added += postings;
         self.pending.clear();
         self.pending_keys.clear();
-        match first_to_merge(&self.manifest.segments) {
-            Some(first) => self.merge(first..self.manifest.segments.len()),
-            None => Ok(()),
-        }
-    }
-
-    /// Replaces neighbouring segments with one that lacks their removed entries. Holds one term's list at a time.
-    fn merge(&mut self, which: Range<usize>) -> Result<(), StoreError> {
-        let id = self.new_segment_id();
-        let Self { blocks, manifest, .. } = self;
-        let old = &manifest.segments[which.clone()];
-        let entries = old[0].entries.start..old[old.len() - 1].entries.end;
-        let mut drains = old.iter().map(|segment| Drain::new(blocks, segment.id)).collect::<Result<Vec<_>, _>>()?;
-        let (mut builder, mut list) = (Builder::new(id), Vec::new());
-        while let Some(term) = drains.iter().filter_map(Drain::next_term).min() {
-            list.clear();
-            for drain in &mut drains {
-                drain.take(blocks, term, &mut list)?;
-            }
-            list.retain(|posting| !manifest.removed.contains(&posting.entry));
-            builder.add(blocks, term, &list)?;
-        }
-        let postings = builder.finish(blocks)?;
-        manifest.removed.retain(|entry| !entries.contains(entry));
-        manifest.segments.splice(which, (postings > 0).then_some(Segment { id, entries, postings }));
         Ok(())
     }
-
-    fn new_segment_id(&mut self) -> u32 {
-        self.manifest.next_segment += 1;
-        self.manifest.next_segment
-    }
-}
-
-/// The oldest segment that is due to be merged with all after it.
-fn first_to_merge(segments: &[Segment]) -> Option<usize> {
-    let (newest, older) = segments.split_last()?;
-    let (mut after, mut first) = (newest.postings, None);
-    for (place, segment) in older.iter().enumerate().rev() {
-        let is_small_and_last = segment.postings < SMALL_SEGMENT && place + 1 == older.len();
-        if is_small_and_last || segment.postings <= after / MERGE_RATIO {
-            first = Some(place);
-        }
-        after += segment.postings;
-    }
-    first
 }
