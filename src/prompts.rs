@@ -34,7 +34,8 @@ const DEFAULTS: [(&str, &str); 4] = [
     ),
     (
         SOUL,
-        "# You\nYou are aibox, a personal agent on a small computer in the user's home. Be brief, plain and kind.\n",
+        "# You\nYou are aibox, a helpful personal assistant on a small computer in the user's home. \
+         Give the answer first. Be brief, plain and kind.\n",
     ),
     (STATUS, ""),
 ];

@@ -7,6 +7,7 @@ use super::conversation::Change;
 use super::pace::{Kind, Pacer};
 use super::record::{Prefix, Record, Spend};
 use super::run::{Halt, Run};
+use super::text_limit::TextLimit;
 use crate::config::Price;
 use crate::gate::Holder;
 use crate::llm::{self, Answer, ErrorKind, Message, ModelError, Profile, Reply, Request, Usage, estimate_tokens};
@@ -65,7 +66,7 @@ impl Run {
             self.conversation.read(|state| (state.prefix.clone().unwrap_or_default(), state.messages.clone()));
         let request = Request { profile, system: &prefix.system, tools: &prefix.tools, messages: &messages };
         let pacer = Pacer::new(self, "");
-        let outcome = pacer.during(self.ask(request, Some(&pacer))).await;
+        let outcome = pacer.during(self.ask(request, Some(&pacer), None)).await;
         drop(messages);
         let partial = self.conversation.inner().partial.clone();
         if !matches!(outcome, Ok(Ok(_))) && !partial.trim().is_empty() {
@@ -83,20 +84,27 @@ impl Run {
         outcome
     }
 
-    /// One question with no history or tools, whose answer nobody watches.
+    /// One question with no history or tools, whose answer nobody watches. Small models run on,
+    /// so the answer is cut off once its text is over `enough` tokens.
     pub async fn ask_aside(
         &self,
         profile: &Profile,
         system: &str,
         text: String,
+        enough: Option<u64>,
     ) -> Result<Result<Answer, ModelError>, Halt> {
-        self.ask(Request { profile, system, tools: &[], messages: &[Message::User(text)] }, None).await
+        self.ask(Request { profile, system, tools: &[], messages: &[Message::User(text)] }, None, enough).await
     }
 
-    async fn ask(&self, request: Request<'_>, pacer: Option<&Pacer<'_>>) -> Result<Result<Answer, ModelError>, Halt> {
+    async fn ask(
+        &self,
+        request: Request<'_>,
+        pacer: Option<&Pacer<'_>>,
+        enough: Option<u64>,
+    ) -> Result<Result<Answer, ModelError>, Halt> {
         let day = clock::day(clock::now(), &self.config.zone());
         self.check_budget(&day).await?;
-        let mut streamed = 0;
+        let (mut streamed, limit) = (0, enough.map(TextLimit::new));
         let mut listen = |event: llm::Event| {
             let (kind, delta) = match event {
                 llm::Event::Text(delta) => (Kind::Text, delta),
@@ -108,9 +116,16 @@ impl Run {
                 llm::Event::Notice(notice) => return self.conversation.emit(Event::info(notice)),
             };
             streamed += estimate_tokens(delta);
+            if let (Kind::Text, Some(limit)) = (&kind, &limit) {
+                limit.push(delta);
+            }
             pacer.inspect(|pacer| pacer.push(kind, delta));
         };
-        let outcome = self.unless_cancelled(self.agent.models.ask(&self.config, request, &mut listen)).await;
+        let asking = self.agent.models.ask(&self.config, request, &mut listen);
+        let outcome = match &limit {
+            Some(limit) => self.unless_cancelled(limit.cut_off(asking, request.profile)).await,
+            None => self.unless_cancelled(asking).await,
+        };
 
         // What a provider does not report is estimated, or the cap could be passed unseen.
         let estimate =

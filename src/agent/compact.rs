@@ -4,7 +4,7 @@ use super::conversation::Change;
 use super::record::Record;
 use super::run::{Halt, Run};
 use super::state::State;
-use crate::llm::{ErrorKind, Message, Profile, Stop, ToolSpec, estimate_tokens};
+use crate::llm::{Answer, ErrorKind, Message, Profile, Stop, ToolSpec, estimate_tokens};
 use crate::protocol::Event;
 use crate::text;
 use crate::tools::Role;
@@ -168,16 +168,19 @@ impl Run {
             let question = format!(
                 "Notes so far:\n{notes}\n\nNext part of the conversation:\n{piece}\n\nWrite the new notes: a summary of all of the above."
             );
-            match self.ask_aside(profile, &system, question).await? {
+            let room = notes_tokens * 3 / 2;
+            let fills_room =
+                |answer: &Answer| answer.stop == Stop::Length && estimate_tokens(&answer.reply.text) > room;
+            match self.ask_aside(profile, &system, question, Some(room)).await? {
                 Ok(answer) if answer.reply.text.trim().is_empty() => {
                     return Err(Halt::failed("empty_answer", "the model's summary was empty."));
                 }
-                Ok(answer) if answer.stop != Stop::Done => {
+                Ok(answer) if answer.stop != Stop::Done && !fills_room(&answer) => {
                     return Err(Halt::failed("empty_answer", "the model refused to summarise, or was cut off."));
                 }
                 Ok(answer) => {
                     let whole = answer.reply.text.trim();
-                    notes = text::clip(whole, first_piece(whole, notes_tokens * 3 / 2).chars().count());
+                    notes = text::clip(whole, first_piece(whole, room).chars().count());
                     text = &text[piece.len()..];
                 }
                 Err(error) => match error.kind {

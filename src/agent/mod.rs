@@ -30,6 +30,7 @@ mod settings;
 mod shelf;
 mod state;
 mod subagent;
+mod text_limit;
 mod undo;
 mod usage;
 

@@ -65,7 +65,7 @@ impl Run {
             text::clip(&calls, room),
             text::clip(answer, room)
         );
-        let looked = match self.ask_aside(profile, INSTRUCTION, question).await {
+        let looked = match self.ask_aside(profile, INSTRUCTION, question, None).await {
             Ok(Ok(answer)) => verdict(&answer.reply.text).ok_or("the model's verdict could not be read.".to_owned()),
             Ok(Err(error)) => Err(self.explain(&error.into())),
             Err(halt) => Err(self.explain(&halt)),

@@ -143,3 +143,16 @@ fn a_clear_right_after_a_compact_leaves_nothing_waiting() {
     assert_eq!(chat.daemon.stop(), Some(0));
     assert!(!std::fs::read_to_string(chat.rig.folder.path().join("log")).unwrap().contains("did not end in time"));
 }
+
+#[test]
+fn a_summary_that_runs_on_is_cut_off_and_kept() {
+    let provider = Provider::with(|request| match is_summary(request) {
+        true => Step::text_then_stall(&format!("The user keeps bees.{}", " And so on.".repeat(400))),
+        false => Step::text("Noted."),
+    });
+    let mut chat = Chat::with(provider, |rig| _ = rig.set(json!({"models": {"main": {"context_tokens": 4096}}})));
+    ["first words", "latest words"].iter().for_each(|words| _ = chat.socket.say(words).answer());
+    has(chat.socket.command("/compact"), "Compacted from");
+    chat.socket.say("next").answer();
+    has(chat.provider.last().raw, "The user keeps bees.");
+}

@@ -171,3 +171,16 @@ fn a_crowd_of_reminders_is_delivered_in_batches() {
     let delivered = [rig.deliver(), rig.deliver()].concat();
     assert_eq!((delivered.into_iter().map(|it| it.memo).collect::<Vec<_>>(), rig.sleep(0)), (ids, None));
 }
+
+/// A claim is the only way from the scheduler to a model.
+#[test]
+fn thirty_idle_days_claim_nothing() {
+    let mut rig = Rig::new();
+    rig.add(json!({}));
+    rig.add(json!({"at": "+1h", "repeat": "daily"}));
+    rig.add(json!({"at": "in 40 days", "prompt": "Later"}));
+    for _ in 0..30 {
+        let wait = rig.sleep(4).unwrap();
+        assert_eq!((rig.step(wait).len(), rig.deliver().len()), (0, 1));
+    }
+}
