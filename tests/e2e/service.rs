@@ -19,7 +19,9 @@ fn supervised(steps: Vec<Step>) -> (Chat, UnixDatagram) {
 fn hear(manager: &UnixDatagram, patience: Duration) -> Option<String> {
     let mut bytes = [0; 512];
     manager.set_read_timeout(Some(patience)).unwrap();
-    manager.recv(&mut bytes).ok().map(|length| String::from_utf8_lossy(&bytes[..length]).into_owned())
+    rig::despite_signals(|| manager.recv(&mut bytes))
+        .ok()
+        .map(|length| String::from_utf8_lossy(&bytes[..length]).into_owned())
 }
 
 #[test]

@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 pub use self::daemon::Daemon;
 pub use self::kernel::Kernel;
 #[allow(unused_imports)]
-pub use self::socket::{Frames, Socket};
+pub use self::socket::{Frames, Socket, despite_signals};
 
 pub const TOKEN: &str = "token-for-tests-0123456789";
 pub const KEY: &str = "sk-key-for-tests-9876543210";

@@ -84,6 +84,7 @@ impl Connection {
         socket.set_read_timeout(length)?;
         match socket.peek(&mut [0]) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => socket.set_read_timeout(None),
+            Err(error) if error.kind() == ErrorKind::Interrupted => self.wait(length),
             _ => Err(ErrorKind::ConnectionAborted.into()),
         }
     }

@@ -1,5 +1,6 @@
 //! A WebSocket client.
 
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
@@ -9,8 +10,36 @@ use tungstenite::{HandshakeError, Message, WebSocket};
 use super::PATIENCE;
 
 pub struct Socket {
-    pub inner: WebSocket<TcpStream>,
+    pub inner: WebSocket<Stream>,
     pub conversation: String,
+}
+
+/// A read with a time-out is not restarted after a signal, such as the end of another test's child.
+pub fn despite_signals<T>(mut read: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match read() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            other => return other,
+        }
+    }
+}
+
+pub struct Stream(pub TcpStream);
+
+impl Read for Stream {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        despite_signals(|| self.0.read(bytes))
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Frames in the order that they came.
@@ -64,7 +93,7 @@ impl Socket {
         for (name, value) in headers {
             request.headers_mut().insert(*name, value.parse().unwrap());
         }
-        match tungstenite::client(request, stream) {
+        match tungstenite::client(request, Stream(stream)) {
             Ok((inner, _)) => Ok(Self { inner, conversation: String::new() }),
             Err(HandshakeError::Failure(tungstenite::Error::Http(response))) => Err(response.status().as_u16()),
             Err(other) => panic!("{other}"),
