@@ -162,14 +162,19 @@ async fn a_short_wait_asked_of_one_call_holds_the_next() {
 }
 
 #[tokio::test]
-async fn when_all_fail_the_error_is_the_first_profiles_and_names_each() {
-    let main = Provider::script(vec![Step::status(429, "").header("retry-after", "600")]);
-    let spare = Provider::with(|_| Step::status(400, "prompt is too long"));
-    let rig = pair(&main, &spare, json!({}));
-    for _ in 0..2 {
-        let error = rig.hello().await.error();
-        assert_eq!((error.kind, main.count()), (ErrorKind::RateLimit, 1));
-        assert_says(error, &["`main` hit a rate limit", "`spare` cannot fit"]);
+async fn when_all_fail_the_error_names_each_and_is_the_first_unless_compacting_would_help() {
+    let overflow = ErrorKind::Overflow { context_tokens: None };
+    for (body, kind, words) in
+        [("no", ErrorKind::RateLimit, "`spare` rejected"), ("prompt is too long", overflow, "`spare` cannot fit")]
+    {
+        let main = Provider::script(vec![Step::status(429, "").header("retry-after", "600")]);
+        let spare = Provider::with(move |_| Step::status(400, body));
+        let rig = pair(&main, &spare, json!({}));
+        for _ in 0..2 {
+            let error = rig.hello().await.error();
+            assert_eq!((error.kind, main.count()), (kind, 1));
+            assert_says(error, &["`main` hit a rate limit", words]);
+        }
     }
 }
 
