@@ -24,10 +24,13 @@ fn a_chat_turn_with_a_file_tool() {
 #[test]
 fn a_command_that_cannot_be_confined_is_refused() {
     let mut rig = Rig::bare();
-    if std::env::var_os("AIBOX_TEST_RUNNER").is_none() {
+    let is_emulated = std::env::var_os("AIBOX_TEST_RUNNER").is_some();
+    if !is_emulated {
         rig.kernel = Kernel::Neither;
     }
     let ran = rig.exec("touch ran");
     assert_eq!((ran.code, rig.read("ran")), (1, None));
-    has(ran.err, "commands are refused");
+    // Unless the host has binfmt set up, an emulated program cannot even start itself as the sandbox's helper.
+    let lacks_binfmt = is_emulated && ran.err.contains("Exec format error");
+    has(ran.err, if lacks_binfmt { "could not start in its sandbox" } else { "commands are refused" });
 }
