@@ -266,18 +266,21 @@ fn memories() {
         milliseconds(|| _ = socket.command(&command))
     };
     row("a search among them, p95 of 300", percentile((0..300).map(search), 95), "ms", 10.0);
+    let mut written_by = |number: usize, tool: &str, arguments: serde_json::Value| {
+        if number.is_multiple_of(10) {
+            ["/new", "/help"].iter().for_each(|command| _ = socket.command(command));
+        }
+        let before = written(&daemon);
+        provider.push(Step::call(tool, arguments));
+        socket.say("remember").answer();
+        (written(&daemon) - before) / 1024.0
+    };
+    let turn = percentile((0..100).map(|number| written_by(number, "get_current_time", json!({}))), 0);
     let saves: Vec<f64> = (0..5000)
-        .map(|number| {
-            if number % 10 == 0 {
-                ["/new", "/help"].iter().for_each(|command| _ = socket.command(command));
-            }
-            let before = written(&daemon);
-            provider.push(Step::call("memory", json!({"action": "save", "content": words(&mut random, 20)})));
-            socket.say("remember").answer();
-            (written(&daemon) - before) / 1024.0
-        })
+        .map(|number| written_by(number, "memory", json!({"action": "save", "content": words(&mut random, 20)})) - turn)
         .collect();
-    row("written by a turn that saves one, mean of 5,000", saves.iter().sum::<f64>() / 5000.0, "KiB", 128.0);
+    row("written by a turn whose call saves nothing, the least", turn, "KiB", None);
+    row("added to that by saving a memory, mean of 5,000", saves.iter().sum::<f64>() / 5000.0, "KiB", 128.0);
     row("  the most", saves.iter().copied().fold(0.0, f64::max), "KiB", 128.0);
     row("peak RSS over all that", mib(&daemon, "VmHWM"), "MiB", 16.0);
 }
