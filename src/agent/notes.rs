@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Agent;
 use super::run::Run;
-use crate::schedule::Notification;
+use crate::schedule::{Memos, Notification};
 use crate::tools::{Role, memory_line};
 use crate::{clock, lock, text};
 
@@ -36,10 +36,8 @@ impl Run {
         let mut is_outside = false;
         for notification in self.take_deliveries() {
             let (owner, memo) = (self.caller.owner.clone(), notification.memo.clone());
-            let is_reminder = |memos: &crate::schedule::Memos| {
-                memos
-                    .get(&{ owner }, &{ memo })
-                    .is_ok_and(|memo| memo.spec.work == Default::default() && !memo.spec.outside)
+            let is_reminder = move |memos: &Memos| {
+                memos.get(&owner, &memo).is_ok_and(|memo| memo.spec.work == Default::default() && !memo.spec.outside)
             };
             is_outside |= !self.agent.kit.with_memos(is_reminder).await;
             lines.push(format!(
