@@ -3,6 +3,9 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::phrase::Phrase;
+use crate::say;
+
 /// The current time.
 pub fn now() -> Timestamp {
     Timestamp::now()
@@ -14,9 +17,19 @@ pub fn from_seconds(seconds: i64) -> Timestamp {
 }
 
 /// `Saturday 2027-01-02 13:20 +01:00 (Europe/Oslo)`
-pub fn describe(time: Timestamp, zone: &TimeZone) -> String {
+pub fn describe(time: Timestamp, zone: &TimeZone) -> Phrase {
     let local = time.to_zoned_datetime(zone.clone());
-    format!("{} ({})", local.strftime("%A %Y-%m-%d %H:%M %:z"), zone.iana_name().unwrap_or("local time"))
+    let days = [
+        say!("Monday"),
+        say!("Tuesday"),
+        say!("Wednesday"),
+        say!("Thursday"),
+        say!("Friday"),
+        say!("Saturday"),
+        say!("Sunday"),
+    ];
+    let day = days[local.weekday().to_monday_zero_offset() as usize].clone();
+    day.then(format!("{} ({})", local.strftime(" %Y-%m-%d %H:%M %:z"), zone.iana_name().unwrap_or("local time")))
 }
 
 /// `2027-01-02 13:20`

@@ -13,6 +13,7 @@ pub mod gate;
 pub mod llm;
 pub mod memory;
 pub mod net;
+pub mod phrase;
 pub mod prompts;
 pub mod protocol;
 pub mod sandbox;

@@ -1,7 +1,10 @@
 //! What clients and aibox say to each other. `docs/protocol.md` is the reference.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+use crate::phrase::{Phrase, Say};
+use crate::say;
 
 /// The most that a client may send in one frame.
 pub const LARGEST_FRAME: usize = 1 << 20;
@@ -60,13 +63,15 @@ pub enum Event {
     ToolStarted {
         call: String,
         name: String,
-        summary: String,
+        summary: Phrase,
     },
     ToolFinished {
         call: String,
         name: String,
-        summary: String,
+        summary: Phrase,
         ok: bool,
+        /// How it went, in a few words.
+        result: Phrase,
     },
     Line {
         call: String,
@@ -85,21 +90,21 @@ pub enum Event {
     },
     Complete {
         content: String,
-        receipt: Value,
+        receipt: Receipt,
     },
     Error {
-        content: String,
+        content: Phrase,
         code: String,
         /// Of the message that was refused.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         id: Option<Value>,
         /// Present exactly when the error ends a turn.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        receipt: Option<Value>,
+        receipt: Option<Receipt>,
     },
     Notification {
         id: String,
-        content: String,
+        content: Phrase,
         memo: String,
         late: bool,
     },
@@ -108,10 +113,10 @@ pub enum Event {
         id: String,
     },
     CommandResult {
-        content: String,
+        content: Phrase,
     },
     Info {
-        content: String,
+        content: Phrase,
     },
     DialogueReset {
         conversation: String,
@@ -124,12 +129,12 @@ pub enum Event {
 
 impl Event {
     /// An error about one frame, which ends no turn.
-    pub fn refusal(code: &str, content: impl ToString) -> Self {
-        Self::Error { content: content.to_string(), code: code.to_owned(), id: None, receipt: None }
+    pub fn refusal(code: &str, content: impl Say) -> Self {
+        Self::Error { content: content.phrase(), code: code.to_owned(), id: None, receipt: None }
     }
 
-    pub fn info(content: impl Into<String>) -> Self {
-        Self::Info { content: content.into() }
+    pub fn info(content: impl Say) -> Self {
+        Self::Info { content: content.phrase() }
     }
 
     pub fn to_json(&self) -> String {
@@ -137,11 +142,20 @@ impl Event {
     }
 }
 
+/// What really happened in a turn.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    /// All the facts in a sentence or two.
+    pub summary: Phrase,
+    #[serde(flatten)]
+    pub facts: Map<String, Value>,
+}
+
 /// A part of a conversation's past.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub role: Role,
-    pub text: String,
+    pub text: Phrase,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -159,15 +173,15 @@ pub enum Role {
 pub struct Card {
     pub card: String,
     pub risk: Risk,
-    pub summary: String,
-    pub details: String,
+    pub summary: Phrase,
+    pub details: Phrase,
     pub fingerprint: String,
     /// Present on a question, which takes an `answer` rather than a `decide`.
     pub choices: Option<Vec<String>>,
     /// What approving with `always` would allow.
-    pub always: Option<String>,
+    pub always: Option<Phrase>,
     /// The label of a field for `secret`, if the card has one.
-    pub secret: Option<String>,
+    pub secret: Option<Phrase>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -186,6 +200,17 @@ pub enum Outcome {
     Answered,
     /// The turn was interrupted or cleared, or a new message took its place.
     Withdrawn,
+}
+
+impl Say for Outcome {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Approved => say!("Approved"),
+            Self::Rejected => say!("Rejected"),
+            Self::Answered => say!("Answered"),
+            Self::Withdrawn => say!("Withdrawn"),
+        }
+    }
 }
 
 /// The first line on the command-line socket.
@@ -248,20 +273,20 @@ pub struct Done {
     /// The command's exit code.
     pub status: u8,
     /// For standard output, as is `json` under `--json`.
-    pub text: String,
+    pub text: Phrase,
     pub json: Value,
     /// For standard error.
-    pub remark: String,
+    pub remark: Phrase,
 }
 
 impl Done {
-    pub fn new(ok: bool, text: impl Into<String>, json: impl Serialize) -> Self {
+    pub fn new(ok: bool, text: impl Say, json: impl Serialize) -> Self {
         let json = serde_json::to_value(json).unwrap_or_default();
-        Self { status: u8::from(!ok), text: text.into(), json, remark: String::new() }
+        Self { status: u8::from(!ok), text: text.phrase(), json, remark: Phrase::default() }
     }
 
-    pub fn failed(why: impl ToString) -> Self {
-        let remark = why.to_string();
-        Self { status: 1, text: String::new(), json: serde_json::json!({ "error": remark }), remark }
+    pub fn failed(why: impl Say) -> Self {
+        let remark = why.phrase();
+        Self { status: 1, text: Phrase::default(), json: serde_json::json!({ "error": remark }), remark }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use aws_lc_rs::{constant_time, digest};
 pub use secrecy::{ExposeSecret, SecretString as Secret};
 
+use crate::phrase::{Phrase, Say};
 use crate::store::files;
 use crate::{lock, text};
 
@@ -77,6 +78,10 @@ impl Secrets {
             }
         }
         text
+    }
+
+    pub fn mask_phrase(&self, said: impl Say) -> Phrase {
+        said.phrase().map(&|text| self.mask(text))
     }
 
     /// Masks a stream: takes what is safe to pass on out of `pending`, and leaves an ending that

@@ -11,7 +11,9 @@ use super::text_limit::TextLimit;
 use crate::config::Price;
 use crate::gate::Holder;
 use crate::llm::{self, Answer, ErrorKind, Message, ModelError, Profile, Reply, Request, Usage, estimate_tokens};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::Event;
+use crate::say;
 use crate::{clock, lock};
 
 /// How often one request may be compacted and tried again.
@@ -37,11 +39,10 @@ impl Run {
             };
             let ErrorKind::Overflow { context_tokens } = error.kind else {
                 let proxy = self.agent.egress(&self.config).socks.filter(|_| error.kind == ErrorKind::Transient);
-                let hint = proxy.map_or(
-                    "",
-                    |_| " A proxy is in use: `/proxy` shows it, `/proxy off` drops it and `/proxy URL` sets it again.",
-                );
-                return Err(Halt::failed(error.kind.code(), format!("{error}{hint}")));
+                let hint = proxy.map(|_| {
+                    say!("A proxy is in use: `/proxy` shows it, `/proxy off` drops it and `/proxy URL` sets it again.")
+                });
+                return Err(Halt::failed(error.kind.code(), Phrase::sentences([Some(error.phrase()), hint])));
             };
             self.learn_limit(&error.profile, context_tokens);
             retries += 1;
@@ -151,8 +152,10 @@ impl Run {
         match self.config.budget.tokens_per_day {
             Some(cap) if used >= cap => Err(Halt::failed(
                 "budget",
-                format!(
-                    "Today's budget of {cap} tokens is used up ({used}). Wait for tomorrow, or raise budget.tokens_per_day in config.json and /reload."
+                say!(
+                    "Today's budget of {cap} tokens is used up ({used}). Wait for tomorrow, or raise budget.tokens_per_day in config.json and /reload.",
+                    cap,
+                    used
                 ),
             )),
             _ => Ok(()),

@@ -13,7 +13,9 @@ use super::run::{Halt, Run};
 use crate::gate::audit::Kind;
 use crate::gate::{Action, Effect, question_card};
 use crate::llm::{Profile, ToolCall, ToolResult};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::{Event, Risk};
+use crate::say;
 use crate::secret::random_hex;
 use crate::store::edits::Cause;
 use crate::tools::{AskUser, Context, Errand, Output, Parsed, Pending, ToolError, Work};
@@ -31,6 +33,7 @@ fn finished(note: CallNote) -> Change {
         name: note.name.clone(),
         summary: note.summary.clone(),
         ok: note.ok,
+        result: note.result.clone(),
     };
     Change::of([Record::Finished(note)]).telling(event)
 }
@@ -72,7 +75,7 @@ impl Run {
         let parsed = self.caller.tools.parse(&call.name, &call.arguments);
         let performed = match &parsed {
             Ok(parsed) => self.perform(&call.id, parsed, Some(profile), page).await,
-            Err(error) => Err(ToolError::Refused(error.to_string()).into()),
+            Err(error) => Err(ToolError::Refused(error.to_string().into()).into()),
         };
         match performed {
             Ok(output) => {
@@ -86,7 +89,7 @@ impl Run {
                     .record(
                         Kind::Call,
                         self.actor(),
-                        &format!("{} was not run: {}", text::clip(&call.name, 80), output.text),
+                        say!("{name} was not run: {why}", name = text::clip(&call.name, 80), why = output.whole()),
                     )
                     .await;
                 let change = self.refusal(call, &output);
@@ -102,8 +105,17 @@ impl Run {
     pub fn refusal(&self, call: &ToolCall, output: &Output) -> Change {
         let name = self.caller.tools.unwrap(&call.name, &call.arguments).map_or(call.name.clone(), |(name, _)| name);
         let (name, text) = (text::visible_line(&name, 80), self.agent.kit.secrets.mask(&output.text));
-        let summary = format!("{name}: {}", text::visible_line(text.trim_start_matches("Error: "), 200));
-        let note = CallNote { call: call.id.clone(), name, summary, writes: false, finished: true, ok: false };
+        let why = output.whole().map(&|words| text::visible_line(&self.agent.kit.secrets.mask(words), 200));
+        let (call_id, summary) = (call.id.clone(), name.phrase().then(": ").then(why));
+        let note = CallNote {
+            call: call_id,
+            name,
+            summary,
+            result: say!("not run"),
+            writes: false,
+            finished: true,
+            ok: false,
+        };
         Change::default().telling(started(&note)).and(finished(note)).and(result(&call.id, false, text))
     }
 
@@ -150,13 +162,16 @@ impl Run {
             (_, Work::Errand(Errand::Plan(plan)), Some(profile)) => {
                 self.run_plan(call, plan, &cleared, &context, profile).await
             }
-            (_, Work::Errand(_), None) => Ok(Output::failed("this tool needs a model")),
+            (_, Work::Errand(_), None) => Ok(Output::failed(say!("this tool needs a model"))),
         };
         let wanted = self.conversation.inner().wanted.take();
         if let Some((card, scope)) = wanted {
             return Err(self.show_card(call, card, Some(scope.clone()), &scope.describe()).await.into());
         }
-        self.finish(note?, &cleared.effect, output.as_ref().is_ok_and(|output| output.ok)).await?;
+        match &output {
+            Ok(output) => self.finish(note?, &cleared.effect, output).await?,
+            Err(halt) => self.finish(note?, &cleared.effect, &Output::failed(halt)).await?,
+        }
         Ok(output?)
     }
 
@@ -201,7 +216,7 @@ impl Run {
             (_, Some(why)) => output.remark(format!("this cannot be undone: {why}")),
             (Ok(changes), None) if changes.unsaved.count > 0 => output.remark(format!(
                 "it changed caches or oversized files, which undo cannot restore: {}",
-                changes.unsaved
+                changes.unsaved.phrase()
             )),
             (Ok(_), None) => output,
             (Err(error), None) => output.remark(error),
@@ -221,12 +236,12 @@ impl Run {
                     return Output::failed(halt);
                 }
                 if let Some(exit) = output.exit.filter(|exit| exit.cap.is_some()) {
-                    self.agent.refused(Kind::Violation, self.actor(), &format!("a command ended with {exit}")).await;
+                    self.agent.refused(Kind::Violation, self.actor(), say!("a command ended with {exit}", exit)).await;
                 }
                 output
             }
             Ok(Err(error)) => self.failure(error).await,
-            Err(_) => Output::failed("the tool hit a bug in aibox"),
+            Err(_) => Output::failed(say!("the tool hit a bug in aibox")),
         }
     }
 
@@ -254,10 +269,10 @@ impl Run {
     pub async fn failure(&self, error: ToolError) -> Output {
         match &error {
             ToolError::File { source: FileError::Outside, .. } => {
-                self.agent.refused(Kind::Violation, self.actor(), &error.to_string()).await
+                self.agent.refused(Kind::Violation, self.actor(), &error).await
             }
             ToolError::Egress(refusal) if refusal.is_refusal() && self.conversation.inner().wanted.is_none() => {
-                self.agent.refused(Kind::Violation, self.actor(), &error.to_string()).await
+                self.agent.refused(Kind::Violation, self.actor(), &error).await
             }
             ToolError::Unapproved { scope: Some(scope), .. } => self.root.inner().lacked.push(scope.clone()),
             _ => {}
@@ -267,11 +282,13 @@ impl Run {
 
     /// Records the intent, durably if the call has a side effect.
     pub async fn begin(&self, call: &str, effect: &Effect) -> Result<CallNote, Halt> {
-        let (summary, writes) = (self.agent.kit.secrets.mask(effect.action.summary()), effect.risk() > Risk::Low);
+        let (summary, writes) =
+            (self.agent.kit.secrets.mask_phrase(effect.action.summary()), effect.risk() > Risk::Low);
         let note = CallNote {
             call: call.to_owned(),
             name: effect.tool.to_owned(),
             summary,
+            result: Phrase::default(),
             writes,
             finished: false,
             ok: false,
@@ -282,9 +299,15 @@ impl Run {
         Ok(note)
     }
 
-    pub async fn finish(&self, note: CallNote, effect: &Effect, ok: bool) -> Result<(), Halt> {
-        let text = format!("{} {}: {}", note.name, if ok { "succeeded" } else { "failed" }, effect.action.for_audit());
-        let change = finished(CallNote { ok, finished: true, ..note });
+    pub async fn finish(&self, note: CallNote, effect: &Effect, output: &Output) -> Result<(), Halt> {
+        let (name, what) = (&note.name, effect.action.for_audit());
+        let text = if output.ok {
+            say!("{name} succeeded: {what}", name, what)
+        } else {
+            say!("{name} failed: {what}", name, what)
+        };
+        let result = output.gist().map(&|words| text::visible_line(&self.agent.kit.secrets.mask(words), 300));
+        let change = finished(CallNote { ok: output.ok, finished: true, result, ..note });
         self.tell_root(&change.records).await?;
         self.conversation.commit(change).await?;
         self.agent.audit.record(Kind::Call, self.actor(), &text).await;

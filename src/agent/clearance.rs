@@ -12,7 +12,9 @@ use super::run::{Halt, Run, Unapproved};
 use super::state::Asked;
 use crate::gate::audit::Kind;
 use crate::gate::{Action, Effect, Holder, Scope, approval_card};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::{Card, Event, Outcome, Risk};
+use crate::say;
 use crate::secret::random_hex;
 use crate::tools::{Context, Parsed, Reach, ToolError, needs};
 use crate::workspace::checkpoint::{Checkpoint, CheckpointError};
@@ -56,8 +58,8 @@ impl From<crate::store::StoreError> for Denied {
     }
 }
 
-fn refuse(why: impl Into<String>) -> Denied {
-    ToolError::Refused(why.into()).into()
+fn refuse(why: Phrase) -> Denied {
+    ToolError::Refused(why).into()
 }
 
 impl Run {
@@ -76,16 +78,16 @@ impl Run {
             && effect.risk() > Risk::Low
             && !matches!(effect.action, Action::Command { .. })
         {
-            return Err(refuse("this job is read-only"));
+            return Err(refuse(say!("this job is read-only")));
         }
         if matches!((&self.caller.holder, &effect.action), (Holder::Job { .. }, Action::Command { .. })) {
             self.check_scripts(context).await?;
         }
         if let Some(asked) = approved {
             if approval_card(String::new(), effect, &parsed.arguments).fingerprint != asked.card.fingerprint {
-                return Err(refuse(
-                    "not run: what it touches has changed since the card was shown. Look again before asking again.",
-                ));
+                return Err(refuse(say!(
+                    "not run: what it touches has changed since the card was shown. Look again before asking again."
+                )));
             }
         } else if effect.needs_approval(self.config.approvals) && !self.is_granted(effect).await? {
             match self.caller.unapproved {
@@ -109,10 +111,10 @@ impl Run {
         match asked.as_ref().map(|asked| asked.outcome) {
             None | Some(Some(Outcome::Approved | Outcome::Answered)) => Ok(asked),
             Some(Some(Outcome::Rejected)) => {
-                Err(refuse("the user rejected this. Do not try it another way unless they ask."))
+                Err(refuse(say!("the user rejected this. Do not try it another way unless they ask.")))
             }
             Some(Some(Outcome::Withdrawn)) => {
-                Err(Halt::failed("withdrawn", "The card was withdrawn, because a new message came.").into())
+                Err(Halt::failed("withdrawn", say!("The card was withdrawn, because a new message came.")).into())
             }
             Some(None) => Err(Halt::Parked.into()),
         }
@@ -123,11 +125,11 @@ impl Run {
     }
 
     /// Stores a card and parks the turn.
-    pub async fn show_card(&self, call: &str, mut card: Card, scope: Option<Scope>, about: &str) -> Halt {
-        card.details = self.agent.kit.secrets.mask(card.details);
+    pub async fn show_card(&self, call: &str, mut card: Card, scope: Option<Scope>, about: impl Say) -> Halt {
+        card.details = self.agent.kit.secrets.mask_phrase(&card.details);
         self.agent
             .audit
-            .record(Kind::Card, self.actor(), &format!("{} waits for a decision: {about}", card.card))
+            .record(Kind::Card, self.actor(), say!("{card} waits for a decision: {about}", card = card.card, about))
             .await;
         let asked = Record::Asked { call: call.to_owned(), card: card.clone(), scope };
         let stored = self.conversation.commit(Change::of([asked]).synced(true).telling(Event::Card(card))).await;
@@ -138,7 +140,7 @@ impl Run {
     pub async fn check_scripts(&self, context: &Context<'_>) -> Result<(), ToolError> {
         let changed = needs::first_changed(self.agent.kit.grants.held_by(&self.caller.holder).await?, context).await;
         changed.map_or(Ok(()), |scope| {
-            Err(ToolError::Unapproved { what: "a script that has changed".into(), scope: Some(scope) })
+            Err(ToolError::Unapproved { what: say!("a script that has changed"), scope: Some(scope) })
         })
     }
 
@@ -150,7 +152,7 @@ impl Run {
             .record(
                 Kind::Card,
                 self.actor(),
-                &format!("none needed, by grant {}: {}", grant.id, effect.action.heading()),
+                say!("none needed, by grant {id}: {what}", id = grant.id, what = effect.action.heading()),
             )
             .await;
         Ok(true)
@@ -169,10 +171,7 @@ impl Run {
         let touched = self.touched(&reach, &effect, &written).await?;
         let within = (!reach.anywhere).then(|| written.clone());
         effect.beyond_undo = reach.anywhere.then(|| {
-            format!(
-                "caches and oversized files{}",
-                self.untracked().map(|folders| format!(", or {folders}")).unwrap_or_default()
-            )
+            say!("caches and oversized files").then(self.untracked().map(|folders| say!(", or {folders}", folders)))
         });
         let checked = held.checkpoints(move |store| {
             let before = store.take()?;
@@ -183,27 +182,30 @@ impl Run {
         let (before, unsaved, basis) = match self.unless_cancelled(checked).await? {
             Ok(checked) => checked,
             Err(error) => {
-                effect.irreversible = Some(error.to_string());
+                effect.irreversible = Some(error.phrase());
                 return Ok(Cleared { effect, lease, before: None, within });
             }
         };
         effect.basis = basis;
         effect.irreversible = match unsaved {
             _ if !before.complete => {
-                Some("there is no room for a whole checkpoint, on the disk or within checkpoints.quota_mib".into())
+                Some(say!("there is no room for a whole checkpoint, on the disk or within checkpoints.quota_mib"))
             }
             unsaved => unsaved.map(|path| {
-                format!("{} is or holds a cache or an oversized file, which checkpoints leave out", path.display())
+                say!(
+                    "{path} is or holds a cache or an oversized file, which checkpoints leave out",
+                    path = path.display()
+                )
             }),
         };
         Ok(Cleared { effect, lease, before: Some(before), within })
     }
 
     /// The granted folders that commands can write, where checkpoints do not look.
-    pub fn untracked(&self) -> Option<String> {
+    pub fn untracked(&self) -> Option<Phrase> {
         let folders: Vec<String> =
             self.caller.confinement.policy.config.write.iter().map(|folder| folder.display().to_string()).collect();
-        (!folders.is_empty()).then(|| crate::text::list(&folders, 5))
+        (!folders.is_empty()).then(|| Phrase::list(&folders, 5, folders.len()))
     }
 
     async fn wait_for_lease(&self) -> Result<Lease<'_>, Denied> {
@@ -211,12 +213,13 @@ impl Run {
         if let Ok(lease) = self.unless_cancelled(timeout(QUIET_WAIT, workspace.lease())).await? {
             return Ok(lease);
         }
-        self.conversation.emit(Event::info("Waiting for another command or plan to finish writing the workspace."));
+        self.conversation
+            .emit(Event::info(say!("Waiting for another command or plan to finish writing the workspace.")));
         let lease = self.unless_cancelled(timeout(LONGEST_WAIT, workspace.lease())).await?;
         lease.map_err(|_| {
-            refuse(
-                "not run: another command or plan is still writing the workspace. A read_only command need not wait.",
-            )
+            refuse(say!(
+                "not run: another command or plan is still writing the workspace. A read_only command need not wait."
+            ))
         })
     }
 

@@ -5,7 +5,9 @@ use super::record::Record;
 use super::run::{Halt, Run};
 use super::state::State;
 use crate::llm::{Answer, ErrorKind, Message, Profile, Stop, ToolSpec, estimate_tokens};
+use crate::phrase::Phrase;
 use crate::protocol::Event;
+use crate::say;
 use crate::text;
 use crate::tools::Role;
 
@@ -107,7 +109,7 @@ impl Run {
         }
         match self.compact(profile, cut).await {
             Err(halt) if !self.cancel.is_cancelled() => {
-                self.conversation.emit(Event::info(format!("Nothing was compacted: {}", self.explain(&halt))))
+                self.conversation.emit(Event::info(say!("Nothing was compacted: {why}", why = self.explain(&halt))))
             }
             other => drop(other?),
         }
@@ -124,16 +126,20 @@ impl Run {
         self.compact(profile, cut).await
     }
 
-    pub async fn compact_on_request(&self) -> Result<String, Halt> {
+    pub async fn compact_on_request(&self) -> Result<Phrase, Halt> {
         let profile = self.profile()?;
         let budget = u64::from(self.context_tokens(&profile)) / 5;
         let (before, cut) = self
             .conversation
             .read(|state| (tokens_used(state), choose_cut(&state.messages, budget, budget).max(state.request_at)));
         if !self.compact(&profile, cut).await? {
-            return Ok("There is nothing to compact yet.".into());
+            return Ok(say!("There is nothing to compact yet."));
         }
-        Ok(format!("Compacted from about {before} to about {} tokens.", self.conversation.read(tokens_used)))
+        Ok(say!(
+            "Compacted from about {before} to about {after} tokens.",
+            before,
+            after = self.conversation.read(tokens_used)
+        ))
     }
 
     async fn compact(&self, profile: &Profile, cut: usize) -> Result<bool, Halt> {
@@ -147,7 +153,8 @@ impl Run {
         }
         let (text, kept) = (transcript(&messages[..cut]), (messages.len() - cut) as u64);
         drop(messages);
-        self.conversation.emit(Event::info("Compacting the conversation, to keep it within the model's context."));
+        self.conversation
+            .emit(Event::info(say!("Compacting the conversation, to keep it within the model's context.")));
         let summary = format!("{HEADING}{}", self.summarise(profile, &text).await?);
         let mut change = Change::of([Record::Compacted { summary, kept }]).synced(true);
         if self.caller.tools.role != Role::Subagent {
@@ -173,10 +180,10 @@ impl Run {
                 |answer: &Answer| answer.stop == Stop::Length && estimate_tokens(&answer.reply.text) > room;
             match self.ask_aside(profile, &system, question, Some(room)).await? {
                 Ok(answer) if answer.reply.text.trim().is_empty() => {
-                    return Err(Halt::failed("empty_answer", "the model's summary was empty."));
+                    return Err(Halt::failed("empty_answer", say!("the model's summary was empty.")));
                 }
                 Ok(answer) if answer.stop != Stop::Done && !fills_room(&answer) => {
-                    return Err(Halt::failed("empty_answer", "the model refused to summarise, or was cut off."));
+                    return Err(Halt::failed("empty_answer", say!("the model refused to summarise, or was cut off.")));
                 }
                 Ok(answer) => {
                     let whole = answer.reply.text.trim();

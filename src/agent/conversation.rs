@@ -12,7 +12,9 @@ use super::shelf::{self, Shelf, Shelves};
 use super::state::State;
 use crate::gate::Scope;
 use crate::lock;
+use crate::phrase::Phrase;
 use crate::protocol::{Card, Event, OWNER};
+use crate::say;
 use crate::secret::random_hex;
 use crate::store::journal::Journal;
 use crate::store::{StoreError, files, off_thread};
@@ -46,7 +48,7 @@ pub(super) struct Inner {
     pub cancel: CancellationToken,
     pub has_runner: bool,
     /// A `/compact` that waits for the runner, and who to tell how it went.
-    pub compaction: Option<oneshot::Sender<String>>,
+    pub compaction: Option<oneshot::Sender<Phrase>>,
     /// How many sessions and operations keep it loaded.
     pub holders: usize,
     /// The card that the running call has stopped for.
@@ -277,7 +279,10 @@ impl Conversation {
                 disk.as_ref().and_then(|disk| disk.path(&this.id)).map(|path| shelf::history(&path)).transpose()?;
             let mut inner = this.inner();
             let running = inner.state.turn.is_some() || !inner.state.queue.is_empty();
-            let damage = format!("{} of this conversation's records are damaged and were skipped.", inner.lost_records);
+            let damage = say!(
+                "{count} of this conversation's records are damaged and were skipped.",
+                count = inner.lost_records
+            );
             let events = [
                 entries.map(|entries| Event::History { entries, running }),
                 (inner.lost_records > 0).then(|| Event::info(damage)),

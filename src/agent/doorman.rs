@@ -14,7 +14,9 @@ use crate::gate::audit::Kind;
 use crate::gate::needs::{HOST, LAN, PACKAGE_INDEXES};
 use crate::gate::{Scope, connection_card, links};
 use crate::net::{Consent, Target, is_local};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::Outcome;
+use crate::say;
 use crate::store::StoreError;
 use crate::tools::{Host, Visit};
 
@@ -32,7 +34,7 @@ pub struct Doorman<'a> {
 }
 
 impl Consent for Doorman<'_> {
-    fn may_contact<'a>(&'a self, target: &'a Target, url: Option<&'a Url>) -> BoxFuture<'a, Result<(), String>> {
+    fn may_contact<'a>(&'a self, target: &'a Target, url: Option<&'a Url>) -> BoxFuture<'a, Result<(), Phrase>> {
         Box::pin(async move {
             if !self.is_free(target, url) {
                 let is_lan = Url::parse(&format!("http://{target}")).is_ok_and(|url| is_local(&url));
@@ -44,7 +46,7 @@ impl Consent for Doorman<'_> {
         })
     }
 
-    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), String>> {
+    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), Phrase>> {
         Box::pin(self.permit(Scope::of(LAN, target.to_string()), self.visit.url))
     }
 }
@@ -82,34 +84,37 @@ impl<'a> Doorman<'a> {
         Scope::of(HOST, if is_index { PACKAGE_INDEXES.to_owned() } else { target.to_string() })
     }
 
-    async fn permit(&self, scope: Scope, url: Option<&Url>) -> Result<(), String> {
+    async fn permit(&self, scope: Scope, url: Option<&Url>) -> Result<(), Phrase> {
         let run = self.run;
         if scope.tool == LAN && run.config.edition == Edition::Open {
-            return Err("this edition never reaches the local network".into());
+            return Err(say!("this edition never reaches the local network"));
         }
         let mut refused = self.refused.lock().await;
-        if run.permits().await.map_err(|error| error.to_string())?.iter().any(|permit| permit.covers(&scope)) {
+        if run.permits().await.map_err(|error| error.phrase())?.iter().any(|permit| permit.covers(&scope)) {
             return Ok(());
         }
         let why = match run.caller.unapproved {
-            _ if refused.contains(&scope) => return Err("it has been refused already".into()),
-            Unapproved::Runs => "only a chat can approve it",
+            _ if refused.contains(&scope) => return Err(say!("it has been refused already")),
+            Unapproved::Runs => say!("only a chat can approve it"),
             Unapproved::Fails => {
                 run.root.inner().lacked.push(scope.clone());
-                "it needs approval, which a job or sub-agent cannot wait for"
+                say!("it needs approval, which a job or sub-agent cannot wait for")
             }
             Unapproved::Asks if self.visit.may_park => {
                 run.conversation.inner().wanted = Some((connection_card(run.card_id(), &scope, url), scope));
-                return Err("it waits for approval".into());
+                return Err(say!("it waits for approval"));
             }
-            Unapproved::Asks => match self.ask(&scope, url).await.map_err(|halt| halt.to_string())? {
+            Unapproved::Asks => match self.ask(&scope, url).await.map_err(|halt| halt.phrase())? {
                 Outcome::Approved => return Ok(()),
-                _ => "the user did not approve it",
+                _ => say!("the user did not approve it"),
             },
         };
-        run.agent.audit.record(Kind::Call, run.actor(), &format!("{} were not allowed: {why}", scope.describe())).await;
+        run.agent
+            .audit
+            .record(Kind::Call, run.actor(), say!("{scope} were not allowed: {why}", scope = scope.describe(), why))
+            .await;
         refused.push(scope);
-        Err(why.into())
+        Err(why)
     }
 
     /// Shows a card, and waits for it with the connection held and the command's clock stopped.

@@ -15,6 +15,7 @@ use crate::clock;
 use crate::gate::audit::Kind;
 use crate::gate::{Grant, Holder};
 use crate::protocol::Event;
+use crate::say;
 use crate::tools::{Output, ToolError, needs};
 
 /// Who typed a call, and where.
@@ -99,7 +100,12 @@ impl Agent {
             .record(
                 Kind::Decision,
                 run.actor(),
-                &format!("Granted {} to “{}”: {}", grant.id, memo.spec.title, grant.scope.describe()),
+                say!(
+                    "Granted {id} to “{title}”: {scope}",
+                    id = grant.id,
+                    title = memo.spec.title,
+                    scope = grant.scope.describe()
+                ),
             )
             .await;
         Ok(grant)

@@ -4,6 +4,7 @@ use super::doorman::Doorman;
 use super::run::Run;
 use crate::gate::Scope;
 use crate::net::Egress;
+use crate::phrase::Say;
 use crate::tools::{Door, Host, Pending, Said, SetProxy, ToolError, Visit};
 
 impl Host for Run {
@@ -20,7 +21,7 @@ impl Host for Run {
         models
             .profile(&self.config, name)
             .and_then(|profile| models.check_key(&profile))
-            .map_err(|error| ToolError::Refused(error.to_string()))
+            .map_err(|error| ToolError::Refused(error.phrase()))
     }
 
     fn is_own_secret(&self, name: &str) -> bool {

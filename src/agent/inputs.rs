@@ -13,7 +13,9 @@ use crate::clock;
 use crate::gate::Holder;
 use crate::gate::audit::{Actor, Kind};
 use crate::llm::ModelError;
-use crate::protocol::{Event, Outcome};
+use crate::phrase::{Phrase, Say};
+use crate::protocol::{Card, Event, Outcome};
+use crate::say;
 use crate::secret::{Secret, random_hex};
 use crate::store::StoreError;
 
@@ -21,29 +23,37 @@ const MOST_QUEUED: usize = 32;
 const LONGEST_ID: usize = 128;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum InputError {
-    #[error("the message is empty")]
     Empty,
-    #[error("a message's id has at most {LONGEST_ID} bytes")]
     LongId,
-    #[error("{MOST_QUEUED} messages are already waiting in this conversation")]
     QueueFull,
-    #[error("rate limit exceeded; wait a moment and send it again")]
     RateLimited,
-    #[error("this conversation has been cleared")]
     Cleared,
-    #[error("wait for the running turn to end, or interrupt it")]
     Busy,
-    #[error("there is no such open card: it was decided already, withdrawn, or is not yours")]
     NoCard,
-    #[error("the fingerprint is not that of the card, so nothing was decided")]
     WrongFingerprint,
-    #[error("a question takes an `answer`, and any other card a `decide`")]
     WrongKind,
-    #[error(transparent)]
     Model(#[from] ModelError),
-    #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl Say for InputError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Empty => say!("the message is empty"),
+            Self::LongId => say!("a message's id has at most {most} bytes", most = LONGEST_ID),
+            Self::QueueFull => say!("{most} messages are already waiting in this conversation", most = MOST_QUEUED),
+            Self::RateLimited => say!("rate limit exceeded; wait a moment and send it again"),
+            Self::Cleared => say!("this conversation has been cleared"),
+            Self::Busy => say!("wait for the running turn to end, or interrupt it"),
+            Self::NoCard => say!("there is no such open card: it was decided already, withdrawn, or is not yours"),
+            Self::WrongFingerprint => say!("the fingerprint is not that of the card, so nothing was decided"),
+            Self::WrongKind => say!("a question takes an `answer`, and any other card a `decide`"),
+            Self::Model(error) => error.phrase(),
+            Self::Store(error) => error.phrase(),
+        }
+    }
 }
 
 impl InputError {
@@ -138,7 +148,8 @@ impl Agent {
             None => Err(InputError::NoCard),
         };
         if let Err(error @ (InputError::NoCard | InputError::WrongFingerprint)) = &result {
-            self.refused(Kind::Violation, actor, &format!("a decision on card {card} was refused: {error}")).await;
+            self.refused(Kind::Violation, actor, say!("a decision on card {card} was refused: {error}", card, error))
+                .await;
         }
         if let Some(conversation) = &conversation {
             self.wake(conversation);
@@ -165,11 +176,10 @@ impl Agent {
             .into_iter()
             .filter(|_| outcome == Outcome::Approved && asked.card.secret.is_some())
             .for_each(|secret| self.offer_proxy_password(secret));
-        let text = format!(
-            "{outcome:?}: {} (card {}, fingerprint {})",
-            asked.card.summary, asked.card.card, asked.card.fingerprint
-        );
-        self.audit.record(Kind::Decision, actor, &text).await;
+        let Card { summary, card, fingerprint, .. } = asked.card;
+        let text =
+            say!("{outcome}: {summary} (card {card}, fingerprint {fingerprint})", outcome, summary, card, fingerprint);
+        self.audit.record(Kind::Decision, actor, text).await;
         if let Some(scope) = asked.scope.filter(|_| always && outcome == Outcome::Approved) {
             let grant = self
                 .kit
@@ -177,7 +187,11 @@ impl Agent {
                 .give(actor.person, Holder::Person(actor.person.to_owned()), scope, clock::now())
                 .await?;
             self.audit
-                .record(Kind::Decision, actor, &format!("Granted {}: {}", grant.id, grant.scope.describe()))
+                .record(
+                    Kind::Decision,
+                    actor,
+                    say!("Granted {id}: {scope}", id = grant.id, scope = grant.scope.describe()),
+                )
                 .await;
         }
         Ok(outcome)
@@ -197,7 +211,7 @@ impl Agent {
     pub fn compact(
         self: &Arc<Self>,
         conversation: &Arc<Conversation>,
-    ) -> Result<oneshot::Receiver<String>, InputError> {
+    ) -> Result<oneshot::Receiver<Phrase>, InputError> {
         let mut inner = conversation.inner();
         if inner.state.turn.is_some() || !inner.state.queue.is_empty() || inner.compaction.is_some() {
             return Err(InputError::Busy);

@@ -14,8 +14,10 @@ use super::runner::guarded;
 use crate::gate::needs::{COMMAND, FOLDER, HOST, SECRET, WRITE};
 use crate::gate::{Holder, Scope, links};
 use crate::net::Target;
+use crate::phrase::{Phrase, Say};
 use crate::protocol::Event;
 use crate::sandbox::{self, Stream};
+use crate::say;
 use crate::schedule::{Claim, Ending, Failure, Memo, Mode, Outcome, Report, Spec};
 use crate::tools::{Confinement, Context, News, Output, Role, ToolError, Watcher, Work, web};
 use crate::{lock, text};
@@ -41,7 +43,7 @@ impl Agent {
         let (begun, claim) = self.kit.with_memos(move |memos| (memos.begin_prompt(&mut claim, &seen), claim)).await;
         let follow_up = match begun {
             Ok(()) => self.run_prompt(&memo, Some(alert)).await,
-            Err(error) => Report { ending: Ending::Failed(error.to_string().as_str().into()), tokens: 0, cost: None },
+            Err(error) => Report { ending: Ending::Failed(error.into()), tokens: 0, cost: None },
         };
         (claim, Outcome::Check { output, follow_up: Some(follow_up) })
     }
@@ -74,7 +76,7 @@ impl Agent {
         };
         let answer = run.within(memo, run.work(memo, alert)).await;
         let ending = match run.unless_lacking(memo, answer) {
-            Ok(answer) if is_silent(&answer) => Ending::NothingToSay,
+            Ok(answer) if is_silent(&answer.to_string()) => Ending::NothingToSay,
             Ok(answer) => Ending::Said(answer),
             Err(failure) => Ending::Failed(failure),
         };
@@ -91,7 +93,7 @@ fn lacking(memo: &Memo, scopes: &[Scope]) -> Failure {
     let offers: String =
         lacked.iter().map(|need| format!("\n/grant {} {}", memo.spec.id, text::visible_line(need, 500))).collect();
     Failure {
-        cause: format!("it lacks a grant, or a script that was granted has changed. To allow it, send:{offers}"),
+        cause: say!("it lacks a grant, or a script that was granted has changed. To allow it, send:").then(offers),
         lacked,
     }
 }
@@ -103,12 +105,7 @@ impl Run {
         (caller.holder, caller.tools, caller.unapproved) =
             (Holder::job(memo), caller.tools.of(Role::Job), Unapproved::Fails);
         caller.confinement.read_only = memo.spec.work.read_only;
-        let granted = agent
-            .kit
-            .grants
-            .held_by(&caller.holder)
-            .await
-            .map_err(|error| Failure::from(error.to_string().as_str()))?;
+        let granted = agent.kit.grants.held_by(&caller.holder).await?;
         for Scope { tool, pinned, .. } in &granted {
             let (value, confinement) = (pinned.clone().unwrap_or_default(), &mut caller.confinement);
             match tool.as_str() {
@@ -136,25 +133,25 @@ impl Run {
     }
 
     /// Stops `work` at its time-out, or when its memo is called off.
-    async fn within(&self, memo: &Memo, work: impl Future<Output = Result<String, Halt>>) -> Result<String, String> {
+    async fn within(&self, memo: &Memo, work: impl Future<Output = Result<Phrase, Halt>>) -> Result<Phrase, Phrase> {
         let (seconds, work) = (memo.spec.work.timeout.unwrap_or(JOB_SECONDS), guarded(work));
         tokio::pin!(work);
         let why = tokio::select! {
             outcome = &mut work => return outcome.map_err(|halt| self.explain(&halt)),
-            () = tokio::time::sleep(Duration::from_secs(seconds.into())) => format!("it ran out of its {seconds} seconds"),
-            () = self.agent.called_off(memo) => "it was called off".to_owned(),
+            () = tokio::time::sleep(Duration::from_secs(seconds.into())) => say!("it ran out of its {seconds} seconds", seconds),
+            () = self.agent.called_off(memo) => say!("it was called off"),
         };
         self.cancel.cancel();
         work.await.map_err(|_| why)
     }
 
     /// A run that was refused something has not done its job, whatever it says.
-    fn unless_lacking(&self, memo: &Memo, outcome: Result<String, String>) -> Result<String, Failure> {
+    fn unless_lacking<T>(&self, memo: &Memo, outcome: Result<T, Phrase>) -> Result<T, Failure> {
         let lacked = std::mem::take(&mut self.root.inner().lacked);
-        if lacked.is_empty() { outcome.map_err(|cause| cause.as_str().into()) } else { Err(lacking(memo, &lacked)) }
+        if lacked.is_empty() { outcome.map_err(Failure::from) } else { Err(lacking(memo, &lacked)) }
     }
 
-    async fn work(&self, memo: &Memo, alert: Option<String>) -> Result<String, Halt> {
+    async fn work(&self, memo: &Memo, alert: Option<String>) -> Result<Phrase, Halt> {
         let work = &memo.spec.work;
         let profile = self.agent.models.profile(&self.config, work.model.as_deref())?;
         let room = self.page(&profile) / 2;
@@ -174,18 +171,17 @@ impl Run {
 
         let (mut receipt, looks_again) = (self.receipt().await, work.second_look || profile.second_look);
         // Silence may not hide a failed call, nor a lost memory.
-        let has_touched_records = receipt.happened.records.iter().any(|phrase| !phrase.starts_with("added"));
         if is_silent(&answer) && receipt.failures > 0 && receipt.failures == receipt.calls.len() {
-            return Err(Halt::failed("failed", "every call that it made failed."));
-        } else if answer.trim().is_empty() || is_silent(&answer) && !has_touched_records {
-            return Ok(answer);
+            return Err(Halt::failed("failed", say!("every call that it made failed.")));
+        } else if answer.trim().is_empty() || is_silent(&answer) && !receipt.happened.altered_records {
+            return Ok(answer.into());
         }
         let answer = answer.replace(SILENCE, "").trim().to_owned();
         if looks_again {
             self.second_look(&profile, &answer, &mut receipt).await;
         }
         let is_notable = looks_again || receipt.undo.is_some() || receipt.failures > 0;
-        Ok(if is_notable { format!("{answer}\n[{}]", receipt.summary) } else { answer })
+        Ok(answer.phrase().then(is_notable.then(|| "\n[".phrase().then(receipt.summary).then("]"))))
     }
 
     /// A check is read-only and leaves no record, so that one a minute does not wear out the card.
@@ -200,7 +196,7 @@ impl Run {
             self.root.inner().lacked.push(scope.clone());
         }
         let secrets = &self.agent.kit.secrets;
-        self.unless_lacking(memo, seen.map(|text| secrets.mask(text)).map_err(|error| secrets.mask(error.to_string())))
+        self.unless_lacking(memo, seen.map(|text| secrets.mask(text)).map_err(|error| secrets.mask_phrase(error)))
     }
 
     async fn run_check(&self, memo: &Memo, line: &str, context: &Context<'_>) -> Result<Output, ToolError> {
@@ -213,7 +209,7 @@ impl Run {
         let confinement = Confinement { split_errors: true, ..context.confinement.clone() };
         match parsed.call.work(&Context { confinement: &confinement, ..*context }) {
             Work::Run(work) => work.await,
-            Work::Errand(_) => Err(ToolError::Refused("it is not a command".into())),
+            Work::Errand(_) => Err(ToolError::Refused(say!("it is not a command"))),
         }
     }
 }
@@ -245,7 +241,7 @@ impl Streams {
         if ran.ok || is_quiet_no {
             Ok(output)
         } else {
-            Err(ToolError::Refused(format!("{complaint} {}", ran.footer.trim()).trim().to_owned()))
+            Err(ToolError::Refused(format!("{complaint} {}", ran.footer.trim()).trim().into()))
         }
     }
 }

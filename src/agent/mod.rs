@@ -54,7 +54,9 @@ use crate::config::Config;
 use crate::gate::audit::{Actor, Audit, Kind};
 use crate::llm::Models;
 use crate::lock;
+use crate::phrase::{Phrase, Say};
 use crate::sandbox::Policy;
+use crate::say;
 use crate::store::home::Home;
 use crate::tools::{Kit, News};
 
@@ -73,7 +75,7 @@ pub struct Agent {
     shelves: Shelves,
     loaded: tokio::sync::Mutex<HashMap<String, Arc<Conversation>>>,
     /// The last burst warning, until a client has been sent it.
-    pub unheard_warning: Mutex<Option<String>>,
+    pub unheard_warning: Mutex<Option<Phrase>>,
     /// Where the page is served, once it is.
     pub address: std::sync::OnceLock<std::net::SocketAddr>,
     proxy: Mutex<proxy::Proxy>,
@@ -131,13 +133,14 @@ impl Agent {
     }
 
     /// Records a refusal, and tells the owner once when they come in a burst.
-    pub async fn refused(&self, kind: Kind, actor: Actor<'_>, text: &str) {
+    pub async fn refused(&self, kind: Kind, actor: Actor<'_>, text: impl Say) {
         if self.audit.record(kind, actor, text).await {
-            let what = if kind == Kind::Login { "sign-ins" } else { "actions" };
-            let warning = format!(
-                "Several {what} were refused in a short time. `aibox audit --kind {}` lists them.",
-                kind.name()
-            );
+            let warning = match kind {
+                Kind::Login => {
+                    say!("Several sign-ins were refused in a short time. `aibox audit --kind login` lists them.")
+                }
+                _ => say!("Several actions were refused in a short time. `aibox audit --kind violation` lists them."),
+            };
             tracing::warn!("{warning}");
             *lock(&self.unheard_warning) = Some(warning.clone());
             self.kit.announce(News::Warning(warning));

@@ -31,7 +31,7 @@ impl Agent {
 impl Run {
     /// The lines that go before `message`, and whether any of them is outside content.
     pub async fn notes(&self, message: &str, room: usize) -> (String, bool) {
-        let mut lines = vec![clock::describe(clock::now(), &self.config.zone())];
+        let mut lines = vec![clock::describe(clock::now(), &self.config.zone()).to_string()];
         lines.extend(self.conversation.read(|state| state.notices.clone()));
         let mut is_outside = false;
         for notification in self.take_deliveries() {
@@ -43,7 +43,7 @@ impl Run {
             lines.push(format!(
                 "The user was just sent this by memo {}: {}",
                 notification.memo,
-                text::clip(&notification.content, room / 8)
+                text::clip(&notification.content.to_string(), room / 8)
             ));
         }
         if self.caller.tools.role != Role::Subagent {

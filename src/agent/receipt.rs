@@ -7,12 +7,15 @@ use super::run::Run;
 use super::second_look::SecondLook;
 use super::undo::Happened;
 use crate::llm::Usage;
-use crate::text;
+use crate::phrase::{Phrase, Say};
+use crate::protocol;
+use crate::say;
 
 #[derive(Default, Serialize)]
 pub struct Receipt {
     /// All of the below in a sentence or two.
-    pub summary: String,
+    #[serde(skip)]
+    pub summary: Phrase,
     /// The id of the message that the turn answered.
     pub message: serde_json::Value,
     pub calls: Vec<CallNote>,
@@ -28,7 +31,15 @@ pub struct Receipt {
     pub second_look: Option<SecondLook>,
     /// Why what changed could not be read.
     #[serde(skip)]
-    unknown: Option<String>,
+    unknown: Option<Phrase>,
+}
+
+impl Receipt {
+    pub fn for_clients(&self) -> protocol::Receipt {
+        let facts =
+            if let serde_json::Value::Object(facts) = serde_json::json!(self) { facts } else { Default::default() };
+        protocol::Receipt { summary: self.summary.clone(), facts }
+    }
 }
 
 impl Run {
@@ -44,7 +55,7 @@ impl Run {
                 Ok(happened) => {
                     (receipt.undo, receipt.happened) = ((!happened.is_nothing()).then(|| self.turn.clone()), happened)
                 }
-                Err(error) => receipt.unknown = Some(error.to_string()),
+                Err(error) => receipt.unknown = Some(error.phrase()),
             }
         }
         receipt.message = serde_json::from_str(&turn.message).unwrap_or_default();
@@ -57,28 +68,29 @@ impl Run {
         let spend = self.conversation.read(|state| state.turn.as_ref().map(|turn| turn.spend)).unwrap_or_default();
         (receipt.tokens, receipt.cost) = (spend.tokens, spend.cost);
         let calls = match (receipt.calls.len(), receipt.failures) {
-            (0, _) => "No tool ran".to_owned(),
-            (count, 0) => text::count(count, "tool call"),
-            (count, failures) => format!("{}, {failures} failed", text::count(count, "tool call")),
+            (0, _) => say!("No tool ran"),
+            (count, 0) => say!("{count} tool call[s]", count),
+            (count, failures) => say!("{count} tool call[s], {failures} failed", count, failures),
         };
-        let changed = receipt
-            .unknown
-            .as_ref()
-            .map_or(receipt.happened.to_string(), |why| format!("what changed is unknown ({why})"));
+        let changed = match &receipt.unknown {
+            Some(why) => say!("what changed is unknown ({why})", why),
+            None => receipt.happened.phrase(),
+        };
         let may_have_written = receipt.calls.iter().any(|note| note.writes && note.name == "run_command");
-        let untracked = self
-            .untracked()
-            .filter(|_| may_have_written)
-            .map(|folders| format!(" (changes in {folders} are neither tracked nor undoable)"));
-        let changed = changed + &untracked.unwrap_or_default();
-        let cost = spend.cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
-        let by = receipt
-            .profile
-            .iter()
-            .zip(&receipt.model)
-            .map(|(profile, model)| format!(", from {profile} ({model})"))
-            .collect::<String>();
-        let doubt = receipt.second_look.as_ref().map(|look| format!(" {look}")).unwrap_or_default();
-        receipt.summary = format!("{calls}; {changed}. {} tokens{cost}{by}.{doubt}", spend.tokens.total());
+        let untracked = self.untracked().filter(|_| may_have_written);
+        let changed = changed
+            .then(untracked.map(|folders| say!(" (changes in {folders} are neither tracked nor undoable)", folders)));
+        let cost = spend.cost.map(|cost| say!(", cost {cost}", cost = format!("{cost:.4}")));
+        let by = receipt.profile.as_ref().zip(receipt.model.as_ref());
+        let by = by.map(|(profile, model)| say!(", from {profile} ({model})", profile, model));
+        let sum = say!(
+            "{calls}; {changed}. {tokens} tokens{cost}{by}.",
+            calls,
+            changed,
+            tokens = spend.tokens.total(),
+            cost,
+            by
+        );
+        receipt.summary = Phrase::sentences([sum, receipt.second_look.phrase()]);
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::gate::Scope;
 use crate::llm::{Reply, ToolResult, ToolSpec, Usage};
+use crate::phrase::Phrase;
 use crate::protocol::{Card, Outcome};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -56,8 +57,10 @@ pub enum Record {
     },
     PlanEnded,
     Ended {
-        error: Option<String>,
-        receipt: String,
+        error: Option<Phrase>,
+        receipt: Phrase,
+        /// The id to undo the turn by, if it changed anything.
+        undo: Option<String>,
     },
     /// All but the last `kept` messages, and the current request, gave way to `summary`.
     Compacted {
@@ -92,7 +95,9 @@ pub struct Prefix {
 pub struct CallNote {
     pub call: String,
     pub name: String,
-    pub summary: String,
+    pub summary: Phrase,
+    /// How it went, once it has finished.
+    pub result: Phrase,
     pub writes: bool,
     pub finished: bool,
     pub ok: bool,

@@ -15,6 +15,8 @@ use crate::gate::Holder;
 use crate::gate::audit::Actor;
 use crate::llm::{ModelError, Profile, Stop, ToolCall, estimate_tokens};
 use crate::lock;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::secret::random_hex;
 use crate::store::{StoreError, off_thread};
 use crate::tools::{Confinement, CreateSubagent, Output, Role, Toolset};
@@ -25,34 +27,42 @@ const LARGEST_PAGE: usize = 24 << 10;
 
 /// Why the loop stopped without an answer.
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum Halt {
-    #[error("a card waits for a decision")]
     Parked,
-    #[error("{}", .0.text)]
     Failed(Failure),
+}
+
+impl Say for Halt {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Parked => say!("a card waits for a decision"),
+            Self::Failed(failure) => failure.text.clone(),
+        }
+    }
 }
 
 #[derive(Debug)]
 pub struct Failure {
     pub code: &'static str,
-    pub text: String,
+    pub text: Phrase,
 }
 
 impl Failure {
-    pub fn new(code: &'static str, text: impl Into<String>) -> Self {
-        Self { code, text: text.into() }
+    pub fn new(code: &'static str, text: impl Say) -> Self {
+        Self { code, text: text.phrase() }
     }
 }
 
 impl Halt {
-    pub fn failed(code: &'static str, text: impl Into<String>) -> Self {
+    pub fn failed(code: &'static str, text: impl Say) -> Self {
         Self::Failed(Failure::new(code, text))
     }
 }
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self::new("storage", error.to_string())
+        Self::new("storage", error)
     }
 }
 
@@ -64,16 +74,16 @@ impl From<StoreError> for Halt {
 
 impl From<ModelError> for Halt {
     fn from(error: ModelError) -> Self {
-        Self::failed(error.kind.code(), error.to_string())
+        Self::failed(error.kind.code(), error)
     }
 }
 
 /// Logs `details`, and returns what a client of the open edition may read instead.
-pub fn withhold(details: &str) -> String {
+pub fn withhold(details: &Phrase) -> Phrase {
     // The digit keeps a recurring failure recognisable as the same one.
     let reference = format!("0{}", random_hex::<4>());
     tracing::warn!("reference {reference}: {details}");
-    format!("Something went wrong. Reference: {reference}")
+    say!("Something went wrong. Reference: {reference}", reference)
 }
 
 /// What happens to a call that needs approval and has no grant.
@@ -177,14 +187,14 @@ impl Run {
     }
 
     /// Why something stopped, for a place where the open edition cannot tell it from other text.
-    pub fn explain(&self, halt: &Halt) -> String {
-        if self.config.edition == crate::config::Edition::Open { withhold(&halt.to_string()) } else { halt.to_string() }
+    pub fn explain(&self, halt: &Halt) -> Phrase {
+        if self.config.edition == crate::config::Edition::Open { withhold(&halt.phrase()) } else { halt.phrase() }
     }
 
     pub fn interrupted(&self) -> Halt {
         match self.agent.stopping.is_cancelled() {
-            true => Halt::failed("shutdown", "aibox was shut down during this turn."),
-            false => Halt::failed("interrupted", "Interrupted."),
+            true => Halt::failed("shutdown", say!("aibox was shut down during this turn.")),
+            false => Halt::failed("interrupted", say!("Interrupted.")),
         }
     }
 
@@ -232,7 +242,10 @@ impl Run {
     /// Adds the model's next reply to the history. Returns its text if it made no call.
     pub async fn reply(&self, profile: &Profile) -> Result<(Option<String>, Stop), Halt> {
         if self.conversation.read(|state| state.turn.as_ref().is_some_and(|turn| turn.replies >= MOST_REPLIES)) {
-            let text = format!("Stopped at the step limit of {MOST_REPLIES} model calls in one turn. Say so to go on.");
+            let text = say!(
+                "Stopped at the step limit of {most} model calls in one turn. Say so to go on.",
+                most = MOST_REPLIES
+            );
             return Err(Halt::failed("step_limit", text));
         }
         let mut answer = self.ask_within_context(profile).await?;
@@ -244,8 +257,9 @@ impl Run {
             Change::of([Record::Replied { reply: answer.reply, profile: answer.profile, model: answer.model, tokens }]);
         let mut repeated = Ok(());
         if let Some(call) = cut {
-            let why =
-                Output::failed("not run: the reply was cut off by the length limit in this call. Try a shorter one.");
+            let why = Output::failed(say!(
+                "not run: the reply was cut off by the length limit in this call. Try a shorter one."
+            ));
             change = change.and(self.refusal(&call, &why));
             repeated = self.count_repeat(&call, &why);
         }
@@ -256,14 +270,18 @@ impl Run {
     fn accept(&self, text: String, stop: Stop) -> Result<String, Halt> {
         let has_acted = self.conversation.read(|state| state.turn.as_ref().is_some_and(|turn| !turn.calls.is_empty()));
         match (stop, text.trim().is_empty()) {
-            (Stop::Refused, true) => Err(Halt::failed("refused", "The model or its provider declined to answer.")),
-            (Stop::Length, true) => {
-                Err(Halt::failed("empty_answer", "The model used up its output limit before it answered."))
+            (Stop::Refused, true) => {
+                Err(Halt::failed("refused", say!("The model or its provider declined to answer.")))
             }
-            (Stop::Done, true) if !has_acted => Err(Halt::failed("empty_answer", "The model gave an empty answer.")),
+            (Stop::Length, true) => {
+                Err(Halt::failed("empty_answer", say!("The model used up its output limit before it answered.")))
+            }
+            (Stop::Done, true) if !has_acted => {
+                Err(Halt::failed("empty_answer", say!("The model gave an empty answer.")))
+            }
             (Stop::Length, false) => {
                 self.conversation
-                    .emit(crate::protocol::Event::info("The answer was cut off by the model's length limit."));
+                    .emit(crate::protocol::Event::info(say!("The answer was cut off by the model's length limit.")));
                 Ok(text)
             }
             _ => Ok(text),
@@ -307,8 +325,10 @@ impl Run {
         if *lock(&self.repeats).entry(hasher.finish()).and_modify(|count| *count += 1).or_insert(1) < MOST_REPEATS {
             return Ok(());
         }
-        let text =
-            format!("Stopped: the model repeated the same call {MOST_REPEATS} times, with the same result each time.");
+        let text = say!(
+            "Stopped: the model repeated the same call {most} times, with the same result each time.",
+            most = MOST_REPEATS
+        );
         Err(Halt::failed("repeated_call", text))
     }
 }

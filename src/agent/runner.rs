@@ -12,11 +12,13 @@ use super::inputs::close_card;
 use super::record::Record;
 use super::run::{Failure, Halt, Run};
 use crate::gate::audit::Kind;
+use crate::phrase::Phrase;
 use crate::protocol::{Event, Outcome};
+use crate::say;
 
 enum Work {
     Turn,
-    Compaction(oneshot::Sender<String>),
+    Compaction(oneshot::Sender<Phrase>),
 }
 
 impl Agent {
@@ -36,7 +38,7 @@ impl Agent {
                     Work::Compaction(asker) => {
                         let said = guarded(run.compact_on_request())
                             .await
-                            .unwrap_or_else(|halt| format!("Nothing was compacted: {}", run.explain(&halt)));
+                            .unwrap_or_else(|halt| say!("Nothing was compacted: {why}", why = run.explain(&halt)));
                         conversation.inner().cancel = agent.stopping.child_token();
                         let _ = asker.send(said);
                     }
@@ -87,25 +89,25 @@ impl Agent {
                     .collect::<Vec<_>>()
             });
             let mut text =
-                "aibox stopped in the middle of this turn. Your message is kept; say so to go on.".to_owned();
+                vec![say!("aibox stopped in the middle of this turn. Your message is kept; say so to go on.")];
             for summary in unknown {
-                self.audit.record(Kind::Call, run.actor(), &format!("outcome unknown: {summary}")).await;
-                text += &format!(" Outcome unknown: {summary}");
+                self.audit.record(Kind::Call, run.actor(), say!("outcome unknown: {summary}", summary)).await;
+                text.push(say!("Outcome unknown: {summary}", summary));
             }
             if conversation.read(|state| state.turn.iter().flat_map(|turn| &turn.calls).any(|note| note.writes)) {
                 // This ends the cut call's change, so that nothing done from now on is taken for a part of it.
                 let taken = self.kit.workspace.lease().await.checkpoints(|store| store.take()).await;
                 run.note_outside(&run.turn).await;
-                text.extend(taken.err().map(|error| format!(" ({error})")));
+                text.extend(taken.err().map(|error| say!("({error})", error)));
             }
-            run.end(Err(Failure::new("restarted", text))).await;
+            run.end(Err(Failure::new("restarted", Phrase::sentences(text)))).await;
         }
     }
 }
 
 /// A panic costs the work that it happened in, and nothing else.
 pub(super) async fn guarded<T>(work: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {
-    let bug = |_| Err(Halt::failed("internal", "aibox hit a bug of its own; its log has the details"));
+    let bug = |_| Err(Halt::failed("internal", say!("aibox hit a bug of its own; its log has the details")));
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(bug)
 }
 
@@ -128,13 +130,16 @@ impl Run {
     async fn end(&self, mut outcome: Result<String, Failure>) {
         if let Some(change) = self.conversation.read(|state| state.turn.as_ref()?.plan.clone()) {
             let said = self.roll_back_cut_plan(&change).await;
-            outcome = outcome.map_err(|failure| Failure { text: format!("{} {said}", failure.text), ..failure });
+            outcome = outcome.map_err(|failure| Failure { text: Phrase::sentences([&failure.text, &said]), ..failure });
         }
         let withdrawn = self.conversation.read(|state| {
             state.turn.as_ref()?.card.clone().filter(|asked| matches!(asked.outcome, None | Some(Outcome::Withdrawn)))
         });
         if let Some(asked) = withdrawn {
-            self.agent.audit.record(Kind::Card, self.actor(), &format!("{} was withdrawn", asked.card.card)).await;
+            self.agent
+                .audit
+                .record(Kind::Card, self.actor(), say!("{card} was withdrawn", card = asked.card.card))
+                .await;
         }
         let mut receipt = self.receipt().await;
         if let Some((answer, profile)) =
@@ -143,8 +148,8 @@ impl Run {
             self.second_look(&profile, answer, &mut receipt).await;
         }
         let error = outcome.as_ref().err().map(|failure| failure.text.clone());
-        let ended = Record::Ended { error, receipt: receipt.summary.clone() };
-        let receipt = serde_json::to_value(&receipt).unwrap_or_default();
+        let ended = Record::Ended { error, receipt: receipt.summary.clone(), undo: receipt.undo.clone() };
+        let receipt = receipt.for_clients();
         let failed = |Failure { code, text }| Event::Error {
             content: text,
             code: code.to_owned(),

@@ -1,12 +1,12 @@
 //! One more model call, which compares an answer with its receipt.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::receipt::Receipt;
 use super::run::Run;
 use crate::llm::Profile;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::text;
 
 const INSTRUCTION: &str = "You check an assistant's answer against the record of what it really did. List each claim of \
@@ -17,7 +17,7 @@ const INSTRUCTION: &str = "You check an assistant's answer against the record of
 #[serde(untagged)]
 pub enum SecondLook {
     Taken(Verdict),
-    Failed { error: String },
+    Failed { error: Phrase },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,20 +26,17 @@ pub struct Verdict {
     confidence: f64,
 }
 
-impl fmt::Display for SecondLook {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Taken(Verdict { unsupported, confidence }) if unsupported.is_empty() => {
-                write!(f, "A second look found no unsupported claim (confidence {confidence:.2}).")
+impl Say for SecondLook {
+    fn phrase(&self) -> Phrase {
+        let (claims, confidence) = match self {
+            Self::Taken(verdict) => (Phrase::clauses(&verdict.unsupported), format!("{:.2}", verdict.confidence)),
+            Self::Failed { error } => return say!("No second look was taken: {error}", error),
+        };
+        match claims.is_empty() {
+            true => say!("A second look found no unsupported claim (confidence {confidence}).", confidence),
+            false => {
+                say!("A second look found no support for: {claims} (confidence {confidence}).", claims, confidence)
             }
-            Self::Taken(Verdict { unsupported, confidence }) => {
-                write!(
-                    f,
-                    "A second look found no support for: {} (confidence {confidence:.2}).",
-                    unsupported.join("; ")
-                )
-            }
-            Self::Failed { error } => write!(f, "No second look was taken: {error}"),
         }
     }
 }
@@ -66,7 +63,7 @@ impl Run {
             text::clip(answer, room)
         );
         let looked = match self.ask_aside(profile, INSTRUCTION, question, None).await {
-            Ok(Ok(answer)) => verdict(&answer.reply.text).ok_or("the model's verdict could not be read.".to_owned()),
+            Ok(Ok(answer)) => verdict(&answer.reply.text).ok_or(say!("the model's verdict could not be read.")),
             Ok(Err(error)) => Err(self.explain(&error.into())),
             Err(halt) => Err(self.explain(&halt)),
         };

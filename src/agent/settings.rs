@@ -6,6 +6,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 
 use super::Agent;
 use crate::gate::audit::{Actor, Kind};
+use crate::say;
 use crate::store::{files, off_thread};
 
 impl Agent {
@@ -20,8 +21,8 @@ impl Agent {
         }
         let text = match known.insert(name.to_owned(), hash.clone()) {
             Some(old) if old == hash => return,
-            Some(old) => format!("{name} changed: SHA-256 {old} is now {hash}"),
-            None => format!("{name} first used: SHA-256 {hash}"),
+            Some(old) => say!("{name} changed: SHA-256 {old} is now {hash}", name, old, hash),
+            None => say!("{name} first used: SHA-256 {hash}", name, hash),
         };
         self.audit.record(Kind::Settings, Actor::default(), &text).await;
         let saved = serde_json::json!(*known).to_string();

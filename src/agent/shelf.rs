@@ -9,7 +9,9 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 
 use super::record::Record;
+use crate::phrase::Phrase;
 use crate::protocol::{Entry, Role};
+use crate::say;
 use crate::store::journal::Reader;
 use crate::store::{StoreError, files};
 use crate::text;
@@ -119,20 +121,18 @@ pub fn history(path: &Path) -> Result<Vec<Entry>, StoreError> {
     let (mut entries, mut bytes) = (VecDeque::new(), 0);
     for record in Reader::<Record>::open(path)? {
         let (role, text) = match record? {
-            Record::Queued(message) => (Role::User, message.text),
-            Record::Replied { reply, .. } if !reply.text.is_empty() => (Role::Assistant, reply.text),
-            Record::Finished(note) => {
-                (Role::Tool, format!("{}{}", note.summary, if note.ok { "" } else { " (failed)" }))
-            }
+            Record::Queued(message) => (Role::User, Phrase::from(message.text)),
+            Record::Replied { reply, .. } if !reply.text.is_empty() => (Role::Assistant, reply.text.into()),
+            Record::Finished(note) => (Role::Tool, note.summary.then((!note.ok).then(|| say!(" (failed)")))),
             Record::Ended { error: Some(error), .. } => (Role::Error, error),
-            Record::Ended { error: None, receipt } => (Role::Receipt, receipt),
+            Record::Ended { error: None, receipt, .. } => (Role::Receipt, receipt),
             _ => continue,
         };
-        let text = text::clip(&text, ENTRY_CHARACTERS);
-        bytes += text.len();
+        let text = text.map(&|words| text::clip(words, ENTRY_CHARACTERS));
+        bytes += text.to_string().len();
         entries.push_back(Entry { role, text });
         while entries.len() > HISTORY_ENTRIES || bytes > HISTORY_BYTES {
-            bytes -= entries.pop_front().map_or(0, |entry| entry.text.len());
+            bytes -= entries.pop_front().map_or(0, |entry| entry.text.to_string().len());
         }
     }
     Ok(entries.into())

@@ -7,6 +7,7 @@ use super::run::{Halt, Run};
 use super::runner::guarded;
 use crate::llm::Profile;
 use crate::protocol::Event;
+use crate::say;
 use crate::store::off_thread;
 use crate::tools::{CreateSubagent, Output};
 
@@ -28,7 +29,7 @@ impl Run {
                     while let Ok(Delivery::Event(event)) = progress.try_recv() {
                         relay(&event, pacer);
                     }
-                    return outcome.map_or_else(|halt| Output::failed(format!("the sub-agent failed: {}", self.explain(&halt))), Output::ok);
+                    return outcome.map_or_else(|halt| Output::failed(say!("the sub-agent failed: {why}", why = self.explain(&halt))), Output::ok);
                 }
             }
         }

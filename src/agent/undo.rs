@@ -1,6 +1,5 @@
 //! Undo, for files and for memos, memories and prompts alike. An undo is a change like any other.
 
-use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -9,27 +8,38 @@ use super::Agent;
 use super::conversation::{Change, Conversation};
 use super::record::Record;
 use crate::gate::audit::{Actor, Kind};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::secret::random_hex;
-use crate::store::edits::{self, Cause, Edit};
+use crate::store::edits::{self, Cause, Edit, Entity};
 use crate::store::{StoreError, off_thread};
 use crate::workspace::Lease;
 use crate::workspace::checkpoint::{Changes, CheckpointError, Leftovers, Origin};
 use crate::{clock, text};
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum UndoError {
-    #[error("there is nothing to undo{}", if *.in_conversation { " in this conversation" } else { "" })]
     Nothing { in_conversation: bool },
-    #[error("no change called `{0}` is kept")]
     Unknown(String),
-    #[error("the workspace is busy with a command or plan; try again when that has ended")]
     Busy,
-    #[error(transparent)]
     Checkpoint(#[from] CheckpointError),
-    #[error(transparent)]
     Record(#[from] crate::tools::ToolError),
-    #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl Say for UndoError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Nothing { in_conversation: true } => say!("there is nothing to undo in this conversation"),
+            Self::Nothing { .. } => say!("there is nothing to undo"),
+            Self::Unknown(id) => say!("no change called `{id}` is kept", id),
+            Self::Busy => say!("the workspace is busy with a command or plan; try again when that has ended"),
+            Self::Checkpoint(error) => error.phrase(),
+            Self::Record(error) => error.phrase(),
+            Self::Store(error) => error.phrase(),
+        }
+    }
 }
 
 /// How long an undo waits for the write lease.
@@ -40,7 +50,10 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
 pub struct Happened {
     pub files: Changes,
     /// A phrase for each memo, memory or prompt.
-    pub records: Vec<String>,
+    pub records: Vec<Phrase>,
+    /// Whether any of those was there before.
+    #[serde(skip)]
+    pub altered_records: bool,
 }
 
 impl Happened {
@@ -53,12 +66,11 @@ impl Happened {
     }
 }
 
-impl fmt::Display for Happened {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let files = (!self.files.is_empty()).then(|| self.files.to_string());
-        let parts: Vec<String> =
-            files.into_iter().chain((!self.records.is_empty()).then(|| text::list(&self.records, 5))).collect();
-        if parts.is_empty() { f.write_str("nothing changed") } else { f.write_str(&parts.join("; ")) }
+impl Say for Happened {
+    fn phrase(&self) -> Phrase {
+        let files = (!self.files.is_empty()).then(|| self.files.phrase());
+        let said = Phrase::clauses([files, Some(Phrase::list(&self.records, 5, self.records.len()))]);
+        if said.is_empty() { say!("nothing changed") } else { said }
     }
 }
 
@@ -86,26 +98,32 @@ impl Undone {
     }
 }
 
-/// One phrase for each thing that `edits` left different.
-fn net_phrases(edits: &[Edit]) -> Vec<String> {
+/// One phrase for each thing that `edits` left different, and whether it was there before.
+fn net_phrases(edits: &[Edit]) -> Vec<(Phrase, bool)> {
     let is_same = |a: &Edit, b: &Edit| a.entity == b.entity && a.id == b.id;
     let firsts =
         edits.iter().enumerate().filter(|&(at, edit)| !edits[..at].iter().any(|earlier| is_same(earlier, edit)));
     let phrases = firsts.filter_map(|(_, first)| {
         let last = edits.iter().rfind(|edit| is_same(edit, first))?;
-        let verb = match (&first.before, &last.after) {
+        let what = name(last);
+        let said = match (&first.before, &last.after) {
             (before, after) if before == after => return None,
-            (None, _) => "added",
-            (_, None) => "deleted",
-            _ => "changed",
+            (None, _) => say!("added {what}", what),
+            (_, None) => say!("deleted {what}", what),
+            _ => say!("changed {what}", what),
         };
-        Some(format!("{verb} {}", name(last)))
+        Some((said, first.before.is_some()))
     });
     phrases.collect()
 }
 
-fn name(edit: &Edit) -> String {
-    format!("{} “{}”", format!("{:?}", edit.entity).to_lowercase(), text::visible_line(&edit.title, 60))
+fn name(edit: &Edit) -> Phrase {
+    let title = text::visible_line(&edit.title, 60);
+    match edit.entity {
+        Entity::Memory => say!("memory “{title}”", title),
+        Entity::Memo => say!("memo “{title}”", title),
+        Entity::Prompt => say!("prompt “{title}”", title),
+    }
 }
 
 impl Agent {
@@ -118,7 +136,9 @@ impl Agent {
         let name = id.to_owned();
         let (files, elsewhere) =
             self.kit.workspace.history(move |store| Ok((store.changes(&name)?, store.went_elsewhere(&name)))).await?;
-        Ok(Happened { files, records: if elsewhere { net_phrases(&self.edits(id).await?) } else { Vec::new() } })
+        let records = if elsewhere { net_phrases(&self.edits(id).await?) } else { Vec::new() };
+        let (records, were_there): (_, Vec<bool>) = records.into_iter().unzip();
+        Ok(Happened { files, records, altered_records: were_there.contains(&true) })
     }
 
     /// The newest turns of `person`'s that left something changed, in one conversation or in all.
@@ -169,7 +189,7 @@ impl Agent {
         person: &str,
         conversation: Option<&Arc<Conversation>>,
         id: Option<&str>,
-    ) -> Result<(String, bool), UndoError> {
+    ) -> Result<(Phrase, bool), UndoError> {
         let waited =
             self.stopping.run_until_cancelled(tokio::time::timeout(PATIENCE, self.kit.workspace.lease())).await;
         let lease = waited.and_then(Result::ok).ok_or(UndoError::Busy)?;
@@ -204,18 +224,22 @@ impl Agent {
             within: None,
         };
         let undone = self.revert(&lease, &id, origin).await?;
+        let what = undone.happened.phrase();
         let said = match undone.is_nothing() {
-            true => format!("Nothing was undone.{}\n`aibox undo --list` has the ids of older changes.", undone.left),
-            false if undone.happened.files.unsaved.count > 0 => {
-                format!("Undone. That {}.{}", undone.happened, undone.left)
-            }
-            false => format!("Undone. That {}. Undo again to take this back.{}", undone.happened, undone.left),
+            true => say!("Nothing was undone. `aibox undo --list` has the ids of older changes."),
+            false if undone.happened.files.unsaved.count > 0 => say!("Undone. That {what}.", what),
+            false => say!("Undone. That {what}. Undo again to take this back.", what),
         };
+        let said = Phrase::lines([said, undone.left.phrase()]);
         self.audit
-            .record(Kind::Call, Actor { person, conversation: here.unwrap_or_default() }, &format!("undo {id}: {said}"))
+            .record(
+                Kind::Call,
+                Actor { person, conversation: here.unwrap_or_default() },
+                say!("undo {id}: {said}", id, said),
+            )
             .await;
         if let Some(conversation) = conversation.filter(|_| !undone.is_nothing()) {
-            let notice = Record::Notice(format!("The user undid an earlier change. That {}", undone.happened));
+            let notice = Record::Notice(format!("The user undid an earlier change. That {what}"));
             conversation
                 .commit_if(|inner| Ok::<_, StoreError>((Change::of((!inner.cleared).then_some(notice)), ())))
                 .await?;

@@ -5,7 +5,6 @@
 //! so booking twice after a crash counts once.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -14,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::Agent;
 use super::conversation::Conversation;
 use super::record::Spend;
+use crate::llm::Usage;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::store::journal::{Journal, Reader};
 use crate::store::{StoreError, files, off_thread};
 use crate::{clock, lock};
@@ -151,26 +153,29 @@ impl Agent {
     }
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Today: {} tokens", self.today)?;
-        self.cap.map_or(Ok(()), |cap| write!(f, " of {cap}"))?;
-        for (heading, rows) in [("day", &self.days), ("profile", &self.profiles), ("job", &self.jobs)] {
-            if !rows.is_empty() {
-                write!(f, "\n\nLast {DAYS_REPORTED} days, by {heading}:")?;
-            }
-            for (name, Spend { calls, tokens, cost }) in rows {
-                write!(
-                    f,
-                    "\n{name}: {}, {} in ({} cached), {} out",
-                    crate::text::count(*calls as usize, "call"),
-                    tokens.input,
-                    tokens.cached,
-                    tokens.output
-                )?;
-                cost.map_or(Ok(()), |cost| write!(f, ", cost {cost:.4}"))?;
-            }
-        }
-        Ok(())
+impl Say for Report {
+    fn phrase(&self) -> Phrase {
+        let today =
+            say!("Today: {tokens} tokens", tokens = self.today).then(self.cap.map(|cap| say!(" of {cap}", cap)));
+        let row = |(name, Spend { calls, tokens, cost }): (&String, &Spend)| {
+            let Usage { input, cached, output } = tokens;
+            say!(
+                "{name}: {calls} call[s], {input} in ({cached} cached), {output} out",
+                name,
+                calls,
+                input,
+                cached,
+                output
+            )
+            .then(cost.map(|cost| say!(", cost {cost}", cost = format!("{cost:.4}"))))
+        };
+        let tables = [
+            (say!("Last {days} days, by day:", days = DAYS_REPORTED), &self.days),
+            (say!("Last {days} days, by profile:", days = DAYS_REPORTED), &self.profiles),
+            (say!("Last {days} days, by job:", days = DAYS_REPORTED), &self.jobs),
+        ];
+        let tables = tables.into_iter().filter(|(_, rows)| !rows.is_empty());
+        let tables = tables.map(|(heading, rows)| Phrase::lines([heading].into_iter().chain(rows.iter().map(row))));
+        Phrase::join([today].into_iter().chain(tables), "\n\n")
     }
 }

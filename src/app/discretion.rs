@@ -2,6 +2,7 @@
 
 use crate::agent::withhold;
 use crate::protocol::{Entry, Event, Role};
+use crate::say;
 
 /// Errors about the client's own doing, which say nothing of the box.
 const PLAIN: [&str; 13] = [
@@ -32,7 +33,7 @@ pub fn discreet(event: &Event) -> Option<Event> {
         Event::History { entries, running } => {
             let plain = |entry: &Entry| {
                 if entry.role == Role::Error {
-                    Entry { text: "This turn did not finish.".into(), ..*entry }
+                    Entry { text: say!("This turn did not finish."), ..*entry }
                 } else {
                     entry.clone()
                 }

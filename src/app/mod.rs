@@ -19,6 +19,7 @@ use crate::config::{Config, ConfigError};
 use crate::gate::Grants;
 use crate::gate::audit::{Actor, Kind};
 use crate::memory::Memories;
+use crate::phrase::{Phrase, Say};
 use crate::prompts::Prompts;
 use crate::protocol::OWNER;
 use crate::sandbox::{Background, Sandbox};
@@ -79,7 +80,7 @@ impl App {
     }
 
     /// Returns what is odd about the config, though not wrong enough to refuse it.
-    async fn take_in_config(&self) -> Vec<String> {
+    async fn take_in_config(&self) -> Vec<Phrase> {
         let (agent, config) = (&self.agent, self.agent.config());
         let secrets = &agent.kit.secrets;
         config.auth.token.iter().for_each(|token| secrets.remember(token));
@@ -106,11 +107,16 @@ impl App {
         warnings
     }
 
-    fn warnings(&self, config: &Config) -> Vec<String> {
+    fn warnings(&self, config: &Config) -> Vec<Phrase> {
         let unreadable = config.network.allow.iter().filter_map(|entry| {
-            Some(format!("network.allow: `{entry}`: {}", crate::net::check_allow_entry(entry).err()?))
+            Some(format!("network.allow: `{entry}`: ").phrase().then(crate::net::check_allow_entry(entry).err()?))
         });
-        [self.agent.models.warnings(config), self.agent.policy(config).problems(), unreadable.collect()].concat()
+        [
+            self.agent.models.warnings(config),
+            self.agent.policy(config).problems().iter().map(Say::phrase).collect(),
+            unreadable.collect(),
+        ]
+        .concat()
     }
 
     /// Why the open edition may not be served at `address`, if it may not.
@@ -129,7 +135,7 @@ impl App {
     }
 
     /// Reads `config.json` again. If it is wrong, the config in use stays.
-    async fn reload(&self) -> Result<Vec<String>, ConfigError> {
+    async fn reload(&self) -> Result<Vec<Phrase>, ConfigError> {
         let path = self.agent.home.path("config.json");
         // What was checked at start for one edition does not hold for the other.
         self.agent.set_config(Config {
@@ -175,7 +181,7 @@ impl App {
         }
     }
 
-    pub async fn refuse_login(&self, why: &str) {
+    pub async fn refuse_login(&self, why: Phrase) {
         crate::lock(&self.failed_logins).admit(Instant::now(), FAILED_LOGINS);
         self.agent.refused(Kind::Login, Actor::default(), why).await;
     }

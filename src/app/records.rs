@@ -8,7 +8,9 @@ use crate::agent::Typist;
 use crate::clock;
 use crate::gate::audit::{Actor, Kind};
 use crate::memory::{Draft, Id, Memories, Memory, MemoryError, Patch};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::Done;
+use crate::say;
 use crate::schedule::parse_remind;
 use crate::secret::random_hex;
 use crate::store::edits::{Cause, Entity};
@@ -17,27 +19,23 @@ use crate::tools::memory_line;
 const SHOWN: usize = 300;
 const LISTED: usize = 20;
 
-fn listing(memories: &[Memory]) -> String {
-    lines(memories, "Nothing found.", |memory| memory_line(memory, SHOWN))
+fn listing(memories: &[Memory]) -> Phrase {
+    lines(memories, say!("Nothing found."), |memory| memory_line(memory, SHOWN))
 }
 
 impl App {
     /// Makes a `memo` or `memory` call in the person's name.
     pub(super) async fn typed(&self, typist: Typist<'_>, tool: &str, arguments: Value) -> Done {
         let output = self.agent.call(typist, tool, arguments).await;
-        if output.ok {
-            Done::new(true, output.text, output.json)
-        } else {
-            Done::failed(output.text.trim_start_matches("Error: "))
-        }
+        if output.ok { Done::new(true, output.whole(), output.json) } else { Done::failed(output.whole()) }
     }
 
     pub(super) async fn memo(&self, person: &str, arguments: Value) -> Done {
         let mut done = self.typed(Typist { person, conversation: None }, "memo", arguments).await;
         if self.hosting == super::Hosting::Command && done.json["next"].get(0).is_some() {
-            done.remark = "no daemon is running; memos fire only under `aibox serve`".into();
+            done.remark = say!("no daemon is running; memos fire only under `aibox serve`");
         } else if done.json.as_array().is_some_and(|listed| listed.len() >= crate::schedule::limits::PAGE) {
-            done.remark = "only the first are listed; words or --tag narrow the list".into();
+            done.remark = say!("only the first are listed; words or --tag narrow the list");
         }
         done
     }
@@ -57,10 +55,9 @@ impl App {
     }
 
     pub(super) async fn grant(&self, person: &str, memo: &str, need: &str) -> Done {
-        self.agent
-            .grant(person, memo, need)
-            .await
-            .map_or_else(Done::failed, |grant| Done::new(true, format!("Granted: {}.", grant.scope.describe()), grant))
+        self.agent.grant(person, memo, need).await.map_or_else(Done::failed, |grant| {
+            Done::new(true, say!("Granted: {scope}.", scope = grant.scope.describe()), grant)
+        })
     }
 
     /// The best matches, or with no `query` the newest.
@@ -85,9 +82,11 @@ impl App {
         let memories = self.find_memories(person, Some(query.to_owned()), LISTED / 2).await;
         self.agent.search_conversations(person, query, "").await.map_or_else(Done::failed, |said| {
             let has_memories = said.is_empty() || memories.json != json!([]);
-            let text =
-                has_memories.then(|| memories.text.clone()).into_iter().chain(said.into_iter().map(|said| said.line));
-            Done { text: text.collect::<Vec<_>>().join("\n"), ..memories }
+            let text = has_memories
+                .then(|| memories.text.clone())
+                .into_iter()
+                .chain(said.into_iter().map(|said| said.line.phrase()));
+            Done { text: Phrase::lines(text), ..memories }
         })
     }
 
@@ -103,9 +102,9 @@ impl App {
         self.agent.kit.changed(person, Entity::Memory, memory.id);
         self.agent
             .audit
-            .record(Kind::Decision, Actor { person, conversation: "" }, &format!("Confirmed memory {}", memory.id))
+            .record(Kind::Decision, Actor { person, conversation: "" }, say!("Confirmed memory {id}", id = memory.id))
             .await;
-        Done::new(true, format!("Confirmed: {}", memory_line(memory, SHOWN)), memory)
+        Done::new(true, say!("Confirmed: {memory}", memory = memory_line(memory, SHOWN)), memory)
     }
 
     pub(super) async fn import_memories(&self, person: &str, drafts: Value) -> Done {

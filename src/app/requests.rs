@@ -10,8 +10,10 @@ use crate::agent::{Conversation, Typist};
 use crate::clock;
 use crate::gate::Holder;
 use crate::gate::audit::{Actor, Kind, Verdict};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::{AuditFilter, Done, Event, Request};
 use crate::sandbox::Ending;
+use crate::say;
 
 const CHANGES_LISTED: usize = 20;
 const MOST_AUDIT_RECORDS: usize = 10_000;
@@ -21,8 +23,8 @@ const TIMED_OUT: u8 = 124;
 const INTERRUPTED: u8 = 130;
 
 /// One line for each, or a sentence for none.
-pub(super) fn lines<T>(items: &[T], when_empty: &str, line: impl Fn(&T) -> String) -> String {
-    if items.is_empty() { when_empty.to_owned() } else { items.iter().map(line).collect::<Vec<_>>().join("\n") }
+pub(super) fn lines<T, S: Say>(items: &[T], when_empty: impl Say, line: impl Fn(&T) -> S) -> Phrase {
+    if items.is_empty() { when_empty.phrase() } else { Phrase::lines(items.iter().map(line)) }
 }
 
 impl App {
@@ -74,7 +76,7 @@ impl App {
             }
         };
         let (output, ()) = tokio::join!(self.agent.exec(person, arguments, cancel.clone(), sender), relay);
-        let Some(exit) = output.exit else { return Done::failed(output.text.trim_start_matches("Error: ")) };
+        let Some(exit) = output.exit else { return Done::failed(output.whole()) };
         let status = match exit.ending {
             Ending::Status(status) => status as u8,
             Ending::TimedOut(_) => TIMED_OUT,
@@ -82,7 +84,12 @@ impl App {
         };
         // The exit code speaks for itself.
         let remark = output.footer.replacen(&format!("\n[exit code {status}]"), "", 1).trim().to_owned();
-        Done { status, text: String::new(), json: json!({ "exit_code": status, "remark": remark }), remark }
+        Done {
+            status,
+            text: Phrase::default(),
+            json: json!({ "exit_code": status, "remark": remark }),
+            remark: remark.into(),
+        }
     }
 
     pub(super) async fn undo(&self, person: &str, conversation: Option<&Arc<Conversation>>, id: Option<&str>) -> Done {
@@ -96,8 +103,8 @@ impl App {
         let zone = self.agent.config().zone();
         self.agent.past_turns(person, None, CHANGES_LISTED).await.map_or_else(Done::failed, |turns| {
             let when = |at| clock::minute(clock::from_seconds(at), &zone);
-            let text = lines(&turns, "There is nothing to undo.", |turn| {
-                format!("{}  {}  {}: {}", turn.id, when(turn.at), turn.by, turn.happened)
+            let text = lines(&turns, say!("There is nothing to undo."), |turn| {
+                format!("{}  {}  {}: ", turn.id, when(turn.at), turn.by).phrase().then(&turn.happened)
             });
             Done::new(true, text, turns)
         })
@@ -108,8 +115,10 @@ impl App {
             (self.agent.config().zone(), AuditFilter { limit: filter.limit.min(MOST_AUDIT_RECORDS), ..filter });
         self.agent.audit.list(filter).await.map_or_else(Done::failed, |entries| {
             let when = |at| clock::minute(clock::from_seconds(at), &zone);
-            let text = lines(&entries, "No records match.", |entry| {
-                format!("{:>6}  {}  {:<9}  {}", entry.number, when(entry.at), entry.kind.name(), entry.text)
+            let text = lines(&entries, say!("No records match."), |entry| {
+                format!("{:>6}  {}  {:<9}  ", entry.number, when(entry.at), entry.kind.name())
+                    .phrase()
+                    .then(&entry.text)
             });
             Done::new(true, text, entries)
         })
@@ -118,10 +127,10 @@ impl App {
     async fn verify_audit(&self) -> Done {
         self.agent.audit.verify().await.map_or_else(Done::failed, |verdict| match &verdict {
             Verdict::Intact { records } => {
-                Done::new(true, format!("The audit log is intact: {records} records."), verdict)
+                Done::new(true, say!("The audit log is intact: {records} records.", records), verdict)
             }
             Verdict::Broken { record, problem } => {
-                Done::new(false, format!("The audit log is broken: record {record} {problem}."), verdict)
+                Done::new(false, say!("The audit log is broken: record {record} {problem}.", record, problem), verdict)
             }
         })
     }
@@ -134,12 +143,15 @@ impl App {
         let mut described = Vec::new();
         for grant in &grants {
             let holder = match &grant.holder {
-                Holder::Person(_) => String::new(),
-                Holder::Job { id: job, .. } => format!(", for {}", self.job_name(&grant.owner, job).await),
+                Holder::Person(_) => None,
+                Holder::Job { id: job, .. } => {
+                    let job = self.job_name(&grant.owner, job).await;
+                    Some(say!(", for {job}", job))
+                }
             };
-            described.push(format!("{}  {}{holder}", grant.id, grant.scope.describe()));
+            described.push(format!("{}  ", grant.id).phrase().then(grant.scope.describe()).then(holder));
         }
-        Done::new(true, lines(&described, "There are no grants.", String::clone), &grants)
+        Done::new(true, lines(&described, say!("There are no grants."), Phrase::clone), &grants)
     }
 
     async fn job_name(&self, person: &str, job: &str) -> String {
@@ -156,11 +168,11 @@ impl App {
             Ok(true) => {
                 self.agent
                     .audit
-                    .record(Kind::Decision, Actor { person, conversation: "" }, &format!("Revoked grant {id}"))
+                    .record(Kind::Decision, Actor { person, conversation: "" }, say!("Revoked grant {id}", id))
                     .await;
-                Done::new(true, "Revoked.", json!({ "id": id }))
+                Done::new(true, say!("Revoked."), json!({ "id": id }))
             }
-            Ok(false) => Done::failed("there is no grant with that id"),
+            Ok(false) => Done::failed(say!("there is no grant with that id")),
             Err(error) => Done::failed(error),
         }
     }
@@ -173,6 +185,6 @@ impl App {
         for (job, spend) in std::mem::take(&mut report.jobs) {
             report.jobs.insert(self.job_name(person, &job).await, spend);
         }
-        Done::new(true, report.to_string(), report)
+        Done::new(true, report.phrase(), report)
     }
 }

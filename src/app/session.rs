@@ -13,7 +13,9 @@ use super::discretion::discreet;
 use super::mailbox::Mailbox;
 use super::slash::{self, Slash};
 use crate::agent::{Conversation, Decision, Delivery, InputError, Subscription};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::{Event, Frame, LARGEST_FRAME};
+use crate::say;
 use crate::text;
 use crate::tools::News;
 
@@ -66,7 +68,7 @@ impl App {
             None => (None, None),
             Some(id) => match self.agent.open(client.person, id).await {
                 Ok(Some(conversation)) => (Some(conversation), None),
-                Ok(None) => (None, Some(Event::info("There is no such conversation, so this is a new one."))),
+                Ok(None) => (None, Some(Event::info(say!("There is no such conversation, so this is a new one.")))),
                 Err(error) => (None, Some(Event::refusal("storage", error))),
             },
         };
@@ -204,7 +206,7 @@ impl Session {
             _ => {
                 return self.reply(Event::refusal(
                     "too_large",
-                    "A frame must be JSON text of at most 1 MiB; this one is too large, or binary.",
+                    say!("A frame must be JSON text of at most 1 MiB; this one is too large, or binary."),
                 ));
             }
         };
@@ -214,7 +216,7 @@ impl Session {
                 let id = if let Frame::Message { id, .. } = &frame { id.clone() } else { None };
                 if let Err(error) = self.act(frame).await {
                     self.reply(Event::Error {
-                        content: error.to_string(),
+                        content: error.phrase(),
                         code: error.code().to_owned(),
                         id,
                         receipt: None,
@@ -223,7 +225,7 @@ impl Session {
             }
             Err(error) => self.reply(Event::refusal(
                 "bad_frame",
-                format!("The frame is not valid JSON of a known type: {}", text::clip(&error.to_string(), 200)),
+                say!("The frame is not valid JSON of a known type: {why}", why = text::clip(&error.to_string(), 200)),
             )),
         }
     }
@@ -282,7 +284,7 @@ impl Session {
         match slash::parse(line) {
             Err(unknown) => self.reply(Event::refusal("unknown_command", unknown)),
             Ok((Slash::Reload, _)) if self.is_stranger() => {
-                self.reply(Event::refusal("unavailable", "This edition has no settings."))
+                self.reply(Event::refusal("unavailable", say!("This edition has no settings.")))
             }
             Ok((Slash::Compact, _)) if self.client.is_remote && !self.app.admit_message() => {
                 self.reply(Event::refusal("rate_limited", InputError::RateLimited))
@@ -293,7 +295,7 @@ impl Session {
                 self.replies.extend(app.slash(person, &conversation, command, rest).await.map(Arc::new));
             }
             Ok(_) if self.slow_commands.len() >= MOST_SLOW_COMMANDS => {
-                self.reply(Event::refusal("busy", "Earlier commands are still running."))
+                self.reply(Event::refusal("busy", say!("Earlier commands are still running.")))
             }
             Ok((command, rest)) => {
                 let rest = rest.to_owned();
@@ -301,7 +303,7 @@ impl Session {
                 self.slow_commands.push(self.app.agent.tasks.spawn(async move {
                     let event = app.slash(person, &conversation, command, &rest).await;
                     app.agent.release(&conversation).await;
-                    event.unwrap_or(Event::CommandResult { content: String::new() })
+                    event.unwrap_or(Event::CommandResult { content: Phrase::default() })
                 }));
             }
         }

@@ -1,11 +1,13 @@
 //! The commands that can be typed in a chat. None asks a model, but for `/compact`.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use super::App;
+use super::requests::lines;
 use crate::agent::{Conversation, InputError, Listed, Typist};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::{Done, Event};
+use crate::say;
 use crate::{clock, text};
 
 const LISTED: usize = 20;
@@ -32,29 +34,33 @@ pub enum Slash {
     Help,
 }
 
-const COMMANDS: &[(Slash, &str, &str)] = &[
-    (Slash::New, "/new", "start a new conversation; this one is kept"),
-    (Slash::Clear, "/clear", "delete this conversation and start a new one"),
-    (Slash::Compact, "/compact", "replace the older part of this conversation with a summary"),
-    (Slash::Undo, "/undo [ID]", "undo this conversation's last change; again to take that back"),
-    (Slash::List, "/list", "list conversations"),
-    (Slash::Memories, "/memories", "list the newest memories"),
-    (Slash::Search, "/search WORDS", "search memories and conversations"),
-    (Slash::Confirm, "/confirm ID", "let a memory that was saved under outside content be recalled"),
-    (Slash::Memos, "/memos [WORDS]", "list notes, reminders, jobs and watchers"),
-    (Slash::Remind, "/remind TIME TEXT", "set a reminder, such as `/remind in 10 minutes tea`"),
-    (Slash::Model, "/model [NAME]", "show the model profiles, or use one from the next message on"),
-    (Slash::Usage, "/usage", "show tokens and cost"),
-    (Slash::Grants, "/grants", "list what is always allowed"),
-    (Slash::Grant, "/grant MEMO NEED", "give a job something that it needs"),
-    (Slash::Revoke, "/revoke ID", "take a grant back"),
-    (Slash::Proxy, "/proxy [off|URL]", "show the SOCKS5 proxy, drop it, or set it to socks5://user:password@host:port"),
-    (Slash::Reload, "/reload", "read config.json again"),
-    (Slash::Help, "/help", "show this"),
+type Purpose = fn() -> Phrase;
+
+const COMMANDS: &[(Slash, &str, Purpose)] = &[
+    (Slash::New, "/new", || say!("start a new conversation; this one is kept")),
+    (Slash::Clear, "/clear", || say!("delete this conversation and start a new one")),
+    (Slash::Compact, "/compact", || say!("replace the older part of this conversation with a summary")),
+    (Slash::Undo, "/undo [ID]", || say!("undo this conversation's last change; again to take that back")),
+    (Slash::List, "/list", || say!("list conversations")),
+    (Slash::Memories, "/memories", || say!("list the newest memories")),
+    (Slash::Search, "/search WORDS", || say!("search memories and conversations")),
+    (Slash::Confirm, "/confirm ID", || say!("let a memory that was saved under outside content be recalled")),
+    (Slash::Memos, "/memos [WORDS]", || say!("list notes, reminders, jobs and watchers")),
+    (Slash::Remind, "/remind TIME TEXT", || say!("set a reminder, such as `/remind in 10 minutes tea`")),
+    (Slash::Model, "/model [NAME]", || say!("show the model profiles, or use one from the next message on")),
+    (Slash::Usage, "/usage", || say!("show tokens and cost")),
+    (Slash::Grants, "/grants", || say!("list what is always allowed")),
+    (Slash::Grant, "/grant MEMO NEED", || say!("give a job something that it needs")),
+    (Slash::Revoke, "/revoke ID", || say!("take a grant back")),
+    (Slash::Proxy, "/proxy [off|URL]", || {
+        say!("show the SOCKS5 proxy, drop it, or set it to socks5://user:password@host:port")
+    }),
+    (Slash::Reload, "/reload", || say!("read config.json again")),
+    (Slash::Help, "/help", || say!("show this")),
 ];
 
 /// The command, and the text after it.
-pub fn parse(line: &str) -> Result<(Slash, &str), String> {
+pub fn parse(line: &str) -> Result<(Slash, &str), Phrase> {
     let (word, rest) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
     let is_it = |usage: &str| {
         usage[1..].split(' ').next().is_some_and(|name| name.eq_ignore_ascii_case(word.trim_start_matches('/')))
@@ -62,10 +68,10 @@ pub fn parse(line: &str) -> Result<(Slash, &str), String> {
     let found = COMMANDS.iter().find(|(_, usage, _)| is_it(usage));
     found
         .map(|&(command, ..)| (command, rest.trim()))
-        .ok_or_else(|| format!("Unknown command `{}`. /help lists them.", text::visible_line(word, 40)))
+        .ok_or_else(|| say!("Unknown command `{word}`. /help lists them.", word = text::visible_line(word, 40)))
 }
 
-fn said(result: Result<String, impl Display>, code: &str) -> Event {
+fn said(result: Result<Phrase, impl Say>, code: &str) -> Event {
     result.map_or_else(|error| Event::refusal(code, error), |content| Event::CommandResult { content })
 }
 
@@ -89,9 +95,10 @@ impl App {
             Slash::New => return None,
             Slash::Clear => return agent.clear(conversation).await.err().map(|error| Event::refusal("storage", error)),
             Slash::Compact => match agent.compact(conversation) {
-                Ok(outcome) => {
-                    said(outcome.await.map_err(|_| "The conversation ended before it was compacted."), "not_found")
-                }
+                Ok(outcome) => said(
+                    outcome.await.map_err(|_| say!("The conversation ended before it was compacted.")),
+                    "not_found",
+                ),
                 Err(error) => refused(error),
             },
             Slash::Undo => done(self.undo(person, Some(conversation), Some(rest).filter(|id| !id.is_empty())).await),
@@ -100,7 +107,7 @@ impl App {
             }
             Slash::Model if rest.is_empty() => said(self.describe_profiles(conversation), "not_configured"),
             Slash::Model => match agent.choose_profile(conversation, rest).await {
-                Ok(()) => Event::CommandResult { content: format!("From the next message on, {rest} answers.") },
+                Ok(()) => Event::CommandResult { content: say!("From the next message on, {rest} answers.", rest) },
                 Err(error) => refused(error),
             },
             Slash::Memories => done(self.recent_memories(person).await),
@@ -119,13 +126,12 @@ impl App {
             Slash::Grants => done(self.grants().await),
             Slash::Revoke => done(self.revoke(person, rest).await),
             Slash::Reload => said(
-                self.reload().await.map(|warnings| [vec!["Reloaded.".into()], warnings].concat().join("\n")),
+                self.reload().await.map(|warnings| Phrase::lines([say!("Reloaded.")].into_iter().chain(warnings))),
                 "config",
             ),
             Slash::Help => {
-                let lines: Vec<String> =
-                    COMMANDS.iter().map(|(_, usage, purpose)| format!("{usage}: {purpose}")).collect();
-                Event::CommandResult { content: lines.join("\n") }
+                let lines = COMMANDS.iter().map(|(_, usage, purpose)| usage.phrase().then(": ").then(purpose()));
+                Event::CommandResult { content: Phrase::lines(lines) }
             }
         })
     }
@@ -140,37 +146,29 @@ impl App {
                 "set_proxy",
                 serde_json::json!({ "host": url.host_str(), "port": url.port(), "username": Some(url.username()).filter(|name| !name.is_empty()) }),
             ),
-            _ => return Done::failed("write `/proxy off` or `/proxy socks5://user:password@host:port`"),
+            _ => return Done::failed(say!("write `/proxy off` or `/proxy socks5://user:password@host:port`")),
         };
         self.typed(typist, tool, arguments).await
     }
 
-    fn describe_list(&self, listed: Vec<Listed>, current: &str) -> String {
+    fn describe_list(&self, listed: Vec<Listed>, current: &str) -> Phrase {
         let zone = self.agent.config().zone();
-        let line = |Listed { id, title, updated, waiting }| {
-            let mark = if id == current {
-                " (this one)"
-            } else if waiting {
-                " (waits for you)"
-            } else {
-                ""
-            };
-            format!("{id}  {}  {title}{mark}", clock::minute(updated, &zone))
-        };
-        if listed.is_empty() {
-            "There are no conversations yet.".into()
-        } else {
-            listed.into_iter().map(line).collect::<Vec<_>>().join("\n")
-        }
+        lines(&listed, say!("There are no conversations yet."), |Listed { id, title, updated, waiting }| {
+            let mark =
+                if id == current { Some(say!(" (this one)")) } else { waiting.then(|| say!(" (waits for you)")) };
+            format!("{id}  {}  {title}", clock::minute(*updated, &zone)).phrase().then(mark)
+        })
     }
 
-    fn describe_profiles(&self, conversation: &Conversation) -> Result<String, crate::llm::ModelError> {
+    fn describe_profiles(&self, conversation: &Conversation) -> Result<Phrase, crate::llm::ModelError> {
         let (models, config) = (&self.agent.models, self.agent.config());
         let current =
             conversation.profile().map_or_else(|| models.profile(&config, None).map(|profile| profile.name), Ok)?;
         let line = |profile: crate::llm::Profile| {
-            format!("{} ({}){}", profile.name, profile.model, if profile.name == current { ", in use" } else { "" })
+            format!("{} ({})", profile.name, profile.model)
+                .phrase()
+                .then((profile.name == current).then(|| say!(", in use")))
         };
-        Ok(models.profiles(&config).into_iter().map(line).collect::<Vec<_>>().join("\n"))
+        Ok(Phrase::lines(models.profiles(&config).into_iter().map(line)))
     }
 }

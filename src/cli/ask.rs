@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::arguments::Ask;
 use super::client::{self, Connection, Served, Stops};
 use super::{CliError, terminal};
-use crate::protocol::{Card, Event, Frame, LARGEST_FRAME, Request};
+use crate::protocol::{Card, Event, Frame, LARGEST_FRAME, Receipt, Request};
 use crate::secret::random_hex;
 use crate::store::home::Home;
 use crate::text;
@@ -137,7 +137,9 @@ impl Turn {
 
     /// Returns the exit code once there is one.
     fn show(&mut self, event: Event) -> Option<u8> {
-        let is_ours = |receipt: &Value| self.sent.is_none() || receipt["message"].as_str() == self.sent.as_deref();
+        let is_ours = |receipt: &Receipt| {
+            self.sent.is_none() || receipt.facts.get("message").and_then(Value::as_str) == self.sent.as_deref()
+        };
         match event {
             Event::History { running: false, .. } if self.sent.is_none() => {
                 return Some(self.fail(FAILED, "idle", "nothing waits in that conversation", Value::Null));
@@ -145,15 +147,17 @@ impl Turn {
             Event::Chunk { content } if self.live => self.stream(&content, false),
             Event::Line { content, .. } => self.stream(&content, true),
             Event::ToolStarted { summary, .. } => self.progress(&format!("▸ {summary}")),
-            Event::Info { content } => self.progress(&content),
+            Event::Info { content } => self.progress(&content.to_string()),
             Event::Card(card) => return self.put(card),
-            Event::Complete { content, receipt } if is_ours(&receipt) => return Some(self.complete(content, receipt)),
+            Event::Complete { content, receipt } if is_ours(&receipt) => {
+                return Some(self.complete(content, json!(receipt)));
+            }
             Event::Error { content, code, receipt, .. } if receipt.as_ref().is_none_or(is_ours) => {
-                let (status, receipt) = (self.stopping.unwrap_or(exit_code(&code)), receipt.unwrap_or_default());
+                let (status, receipt) = (self.stopping.unwrap_or(exit_code(&code)), json!(receipt));
                 return Some(if status == TIMED_OUT {
                     self.fail(status, "timed_out", "timed out", receipt)
                 } else {
-                    self.fail(status, &code, &content, receipt)
+                    self.fail(status, &code, &content.to_string(), receipt)
                 });
             }
             _ => {}

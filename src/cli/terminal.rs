@@ -34,7 +34,7 @@ pub fn show(done: &Done, json: bool) -> u8 {
     if json {
         print(&done.json.to_string());
     } else if !done.text.is_empty() {
-        print(&done.text);
+        print(&done.text.to_string());
     }
     if !done.remark.is_empty() {
         remark(&format!("aibox: {}", done.remark));

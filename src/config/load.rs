@@ -10,26 +10,42 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::{Config, ModelConfig, SandboxConfig, device_prefixes};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::store::files;
 use crate::text;
 
 const LONGEST_TIMEOUT: f64 = 86_400.0;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum ConfigError {
-    #[error("cannot read {}: {source}", path.display())]
     Read { path: PathBuf, source: std::io::Error },
-    #[error("config.json, line {line}: {problem}")]
     Syntax { line: usize, problem: String },
-    #[error("config.json, line {line}, `{key}`: {problem}")]
-    Key { line: usize, key: String, problem: String },
+    Key { line: usize, key: String, problem: Phrase },
+}
+
+impl Say for ConfigError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Read { path, source } => say!("cannot read {path}: {source}", path = path.display(), source),
+            Self::Syntax { line, problem } => say!("config.json, line {line}: {problem}", line, problem),
+            Self::Key { line, key, problem } => {
+                say!("config.json, line {line}, `{key}`: {problem}", line, key, problem)
+            }
+        }
+    }
 }
 
 /// What is wrong, and the path of keys that leads to it.
-struct Fault(Vec<String>, String);
+struct Fault(Vec<String>, Phrase);
 
-fn require(holds: bool, keys: &[&str], problem: impl Into<String>) -> Result<(), Fault> {
-    if holds { Ok(()) } else { Err(Fault(keys.iter().map(|&key| key.to_owned()).collect(), problem.into())) }
+fn require(holds: bool, keys: &[&str], problem: impl Say) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err(Fault(keys.iter().map(|&key| key.to_owned()).collect(), problem.phrase())) }
+}
+
+fn at_least(least: u32) -> Phrase {
+    say!("must be at least {least}", least)
 }
 
 impl Config {
@@ -67,40 +83,40 @@ impl Config {
     }
 
     fn check(&self) -> Result<(), Fault> {
-        require(self.auth.enabled != Some(false), &["auth", "enabled"], "the token cannot be switched off")?;
+        require(self.auth.enabled != Some(false), &["auth", "enabled"], say!("the token cannot be switched off"))?;
         let per_minute = self.rate_limit.max_requests_per_minute;
-        require(per_minute > 0, &["rate_limit", "max_requests_per_minute"], "must be at least 1")?;
+        require(per_minute > 0, &["rate_limit", "max_requests_per_minute"], at_least(1))?;
         if let Some(zone) = &self.timezone {
-            let problem = format!("`{zone}` is not a time zone; use a name such as Europe/Oslo");
+            let problem = say!("`{zone}` is not a time zone; use a name such as Europe/Oslo", zone);
             require(TimeZone::get(zone).is_ok(), &["timezone"], problem)?;
         }
         // With no `models`, the profiles depend on which keys are set, which may yet change.
         if let Some(name) = self.default_model.as_ref().filter(|_| !self.models.is_empty()) {
-            require(self.models.contains_key(name), &["default_model"], format!("`{name}` is not in `models`"))?;
+            require(self.models.contains_key(name), &["default_model"], say!("`{name}` is not in `models`", name))?;
         }
         self.models.iter().try_for_each(|(name, model)| self.check_model(name, model))?;
         check_sandbox(&self.sandbox)
     }
 
     fn check_model(&self, name: &str, model: &ModelConfig) -> Result<(), Fault> {
-        let require = |holds, key, problem: &str| require(holds, &["models", name, key], problem);
+        let require = |holds, key, problem: Phrase| require(holds, &["models", name, key], problem);
         if let Some(address) = &model.api_url {
             let url = url::Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            require(url.is_some(), "api_url", "must be a URL that starts with http:// or https://")?;
+            require(url.is_some(), "api_url", say!("must be a URL that starts with http:// or https://"))?;
             let has_password = url.is_some_and(|url| url.password().is_some());
-            require(!has_password, "api_url", "must not hold a password; use `api_key_env`")?;
+            require(!has_password, "api_url", say!("must not hold a password; use `api_key_env`"))?;
         }
         let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let problem = "must be the name of a variable, such as DEEPSEEK_API_KEY; the key itself goes in keys.env";
+        let problem = say!("must be the name of a variable, such as DEEPSEEK_API_KEY; the key itself goes in keys.env");
         require(model.api_key_env.as_deref().is_none_or(is_name), "api_key_env", problem)?;
-        require(model.context_tokens.is_none_or(|tokens| tokens >= 2048), "context_tokens", "must be at least 2048")?;
+        require(model.context_tokens.is_none_or(|tokens| tokens >= 2048), "context_tokens", at_least(2048))?;
         for (key, seconds) in [("timeout", model.timeout), ("timeout_budget", model.timeout_budget)] {
             let in_range = seconds.is_none_or(|seconds| seconds > 0.0 && seconds <= LONGEST_TIMEOUT);
-            require(in_range, key, "must be more than 0 seconds and at most a day")?;
+            require(in_range, key, say!("must be more than 0 seconds and at most a day"))?;
         }
         for other in &model.fallback {
-            require(other != name, "fallback", &format!("`{name}` cannot fall back to itself"))?;
-            require(self.models.contains_key(other), "fallback", &format!("`{other}` is not in `models`"))?;
+            require(other != name, "fallback", say!("`{name}` cannot fall back to itself", name))?;
+            require(self.models.contains_key(other), "fallback", say!("`{name}` is not in `models`", name = other))?;
         }
         Ok(())
     }
@@ -109,19 +125,23 @@ impl Config {
 fn check_sandbox(sandbox: &SandboxConfig) -> Result<(), Fault> {
     for (key, folders) in [("read", &sandbox.read), ("write", &sandbox.write)] {
         for folder in folders {
-            require(folder.is_absolute(), &["sandbox", key], format!("`{}` must start with /", folder.display()))?;
+            require(
+                folder.is_absolute(),
+                &["sandbox", key],
+                say!("`{folder}` must start with /", folder = folder.display()),
+            )?;
         }
     }
     for device in &sandbox.devices {
         let path = Path::new(device);
         let is_device = path.parent().is_some_and(|folder| folder.starts_with("/dev"))
             && !path.components().any(|part| part == Component::ParentDir);
-        let problem = format!("`{device}` is not gpio, i2c, spi, camera or a path under /dev");
+        let problem = say!("`{device}` is not gpio, i2c, spi, camera or a path under /dev", device);
         require(is_device || device_prefixes(device).is_some(), &["sandbox", "devices"], problem)?;
     }
-    require(sandbox.memory_mib >= 16, &["sandbox", "memory_mib"], "must be at least 16")?;
-    require(sandbox.processes >= 8, &["sandbox", "processes"], "must be at least 8")?;
-    require(sandbox.file_mib >= 1, &["sandbox", "file_mib"], "must be at least 1")
+    require(sandbox.memory_mib >= 16, &["sandbox", "memory_mib"], at_least(16))?;
+    require(sandbox.processes >= 8, &["sandbox", "processes"], at_least(8))?;
+    require(sandbox.file_mib >= 1, &["sandbox", "file_mib"], at_least(1))
 }
 
 fn typed(value: Value) -> Result<Config, Fault> {
@@ -130,7 +150,7 @@ fn typed(value: Value) -> Result<Config, Fault> {
             Segment::Map { key } => Some(key.clone()),
             _ => None,
         });
-        Fault(keys.collect(), error.inner().to_string())
+        Fault(keys.collect(), error.inner().to_string().into())
     })
 }
 

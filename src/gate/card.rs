@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::{Action, Effect, FileChange, PlanStep, Scope};
+use crate::phrase::{Phrase, Say};
 use crate::protocol::{Card, Risk};
+use crate::say;
 use crate::text::{visible, visible_line};
 
 const LONGEST_DIFF: usize = 32 << 10;
@@ -16,24 +18,24 @@ const LONGEST_DIFF: usize = 32 << 10;
 /// the files that it touches and whether it can be undone all are.
 pub fn approval_card(id: String, effect: &Effect, arguments: &Value) -> Card {
     let undo = match &effect.irreversible {
-        Some(why) => format!("This cannot be undone: {}.", visible_line(why, 400)),
+        Some(why) => say!("This cannot be undone: {why}.", why = on_one_line(why, 400)),
         None => match (&effect.action, &effect.beyond_undo) {
-            (Action::Proxy { .. }, _) => "Undo does not take this back; setting it again does.".to_owned(),
+            (Action::Proxy { .. }, _) => say!("Undo does not take this back; setting it again does."),
             (Action::Command { kind: super::CommandKind::Direct, .. }, _) => {
-                "It can reach any address. What it does there cannot be undone.".to_owned()
+                say!("It can reach any address. What it does there cannot be undone.")
             }
-            (Action::Steer { .. }, _) => "What it does to the process cannot be taken back.".to_owned(),
-            (_, Some(rest)) => format!("This can be undone, but for any change to {}.", visible_line(rest, 400)),
-            (_, None) => "This can be undone.".to_owned(),
+            (Action::Steer { .. }, _) => say!("What it does to the process cannot be taken back."),
+            (_, Some(rest)) => say!("This can be undone, but for any change to {rest}.", rest = on_one_line(rest, 400)),
+            (_, None) => say!("This can be undone."),
         },
     };
     let always = effect.scope().map(|scope| scope.describe());
-    let offer = always.as_ref().map(|scope| format!("\n\"Always\" allows {scope} from now on.")).unwrap_or_default();
+    let offer = always.as_ref().map(|scope| say!("\"Always\" allows {scope} from now on.", scope));
     Card {
         card: id,
         risk: effect.risk(),
         summary: effect.action.heading(),
-        details: format!("{undo}{offer}\n\n{}", describe(&effect.action)).trim_end().to_owned(),
+        details: Phrase::join([Phrase::lines([Some(undo), offer]), describe(&effect.action)], "\n\n"),
         fingerprint: fingerprint(json!([
             effect.tool,
             arguments,
@@ -43,22 +45,26 @@ pub fn approval_card(id: String, effect: &Effect, arguments: &Value) -> Card {
         ])),
         choices: None,
         always,
-        secret: matches!(effect.action, Action::Proxy { wants_password: true, .. }).then(|| "Proxy password".into()),
+        secret: matches!(effect.action, Action::Proxy { wants_password: true, .. }).then(|| say!("Proxy password")),
     }
 }
 
 /// The card for a connection. An approval holds for the rest of its conversation.
 pub fn connection_card(id: String, scope: &Scope, url: Option<&url::Url>) -> Card {
     let why = match scope.tool.as_str() {
-        super::needs::LAN => "It is on this machine or your own network.",
-        _ => "This conversation has read outside content, which could have told the agent to send your data there.",
+        super::needs::LAN => say!("It is on this machine or your own network."),
+        _ => {
+            say!("This conversation has read outside content, which could have told the agent to send your data there.")
+        }
     };
-    let request = url.map(|url| marked("│ ", &super::links::shown(url.as_str()))).unwrap_or_default();
+    let request = url.map(|url| super::links::shown(url.as_str())).unwrap_or_default();
+    let terms = say!("Approving holds for this conversation; \"Always\" for all.");
+    let warning = Phrase::lines([Phrase::sentences([why, say!("What is sent cannot be undone.")]), terms]);
     Card {
         card: id,
         risk: Risk::High,
-        summary: format!("Allow {}", scope.describe()),
-        details: format!("{why} What is sent cannot be undone.\nApproving holds for this conversation; \"Always\" for all.\n\n{request}").trim_end().to_owned(),
+        summary: say!("Allow {scope}", scope = scope.describe()),
+        details: Phrase::join([warning, marked("│ ", &request)], "\n\n"),
         fingerprint: fingerprint(json!([scope, request])),
         choices: None,
         always: Some(scope.describe()),
@@ -71,8 +77,8 @@ pub fn question_card(id: String, question: &str, choices: &[String]) -> Card {
     Card {
         card: id,
         risk: Risk::Low,
-        summary: "The agent has a question".into(),
-        details: visible(question),
+        summary: say!("The agent has a question"),
+        details: visible(question).into(),
         fingerprint: fingerprint(json!([question, choices])),
         choices: Some(choices.iter().map(|choice| visible_line(choice, 200)).collect()),
         always: None,
@@ -88,66 +94,73 @@ fn fingerprint(mut value: Value) -> String {
 
 /// Everything about an action that its heading leaves out. Each line of a model's text has a mark
 /// before it, so that none can pose as the card's own words.
-pub fn describe(action: &Action) -> String {
+pub fn describe(action: &Action) -> Phrase {
     match action {
-        Action::Look(_) | Action::Delete { .. } | Action::Move { .. } => String::new(),
-        Action::Proxy { username, .. } => {
-            username.as_ref().map(|name| marked("As the user: ", name)).unwrap_or_default()
-        }
-        Action::Command { line, .. } => marked("$ ", line),
-        Action::Steer { input: text, .. } | Action::Record { details: text, .. } => marked("│ ", text),
+        Action::Look(_) | Action::Delete { .. } | Action::Move { .. } => Phrase::default(),
+        Action::Proxy { username, .. } => username
+            .as_ref()
+            .map(|name| say!("As the user: {name}", name = visible_line(name, 400)))
+            .unwrap_or_default(),
+        Action::Command { line, .. } => marked("$ ", line.trim_end_matches('\n')),
+        Action::Steer { input, .. } => marked("│ ", input.trim_end_matches('\n')),
+        Action::Record { details, .. } => marked("│ ", details),
         Action::Job { details, grants, .. } => {
-            marked("│ ", details)
-                + &grants.iter().map(|scope| format!("It is granted {}.\n", scope.describe())).collect::<String>()
+            let grants = grants.iter().map(|scope| say!("It is granted {scope}.", scope = scope.describe()));
+            Phrase::lines([marked("│ ", details)].into_iter().chain(grants))
         }
         Action::Write(change) | Action::Prompt(change) => difference(change),
         Action::Plan { steps, checks } => {
-            let steps = steps.iter().zip(1..).map(|(step, number)| format!("{number}. {}", describe_step(step)));
-            steps.chain(checks.iter().map(|check| format!("Check that {}\n", visible_line(check, 2000)))).collect()
+            let steps = steps.iter().zip(1..).map(|(step, number)| describe_step(step, number));
+            let checks = checks.iter().map(|check| say!("Check that {check}", check = on_one_line(check, 2000)));
+            Phrase::lines(steps.chain(checks))
         }
     }
 }
 
-fn describe_step(step: &PlanStep) -> String {
+fn describe_step(step: &PlanStep, number: usize) -> Phrase {
     let (heading, body) = match step {
         PlanStep::Known(action) => (action.heading(), describe(action)),
         PlanStep::Open { tool, arguments, assisted, present_size } => {
-            let size = present_size.map(|size| format!(", on a file that now has {size} bytes")).unwrap_or_default();
+            let size = present_size.map(|size| say!(", on a file that now has {size} bytes", size));
+            let bounds = assisted.then(|| say!(", completed by the model within these bounds"));
             let lines = arguments.iter().map(|(name, value)| marked(&format!("{}: ", visible_line(name, 40)), value));
-            (
-                format!("{tool}{size}{}", if *assisted { ", completed by the model within these bounds" } else { "" }),
-                lines.collect(),
-            )
+            (tool.phrase().then(size).then(bounds), Phrase::lines(lines))
         }
     };
-    format!("{heading}\n{}", marked("   ", &body))
+    Phrase::lines([format!("{number}. ").phrase().then(heading), marked("   ", body)])
 }
 
-fn marked(mark: &str, text: &str) -> String {
-    visible(text).lines().map(|line| format!("{mark}{line}\n")).collect()
+fn on_one_line(said: &Phrase, most: usize) -> Phrase {
+    said.clone().map(&|text| visible_line(text, most))
 }
 
-fn difference(change: &FileChange) -> String {
-    let mut shown = String::new();
-    if change.guts_the_file() {
-        shown += "The file would lose more than half its size.\n";
-    }
-    if change.old.is_none() {
-        shown += "Its old content is too large, or not text, so only the new is shown.\n";
-    }
+fn marked(mark: &str, said: impl Say) -> Phrase {
+    let said = said.phrase().map(&|text| visible(text).replace('\n', &format!("\n{mark}")));
+    if said.is_empty() { said } else { mark.phrase().then(said) }
+}
+
+fn difference(change: &FileChange) -> Phrase {
     // Escaped first, since the diff would take a lone carriage return for the end of a line.
     let plain = |text: &str| visible(&text.replace("\r\n", "\n"));
     let (old, new) = (plain(change.old.as_deref().unwrap_or_default()), plain(&change.new));
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old, &new);
     let diff = diff.unified_diff().missing_newline_hint(false).to_string();
-    if diff.is_empty() && change.old.as_ref().is_some_and(|old| *old != change.new) {
-        shown += "Only its line endings change.\n";
-    }
+    let only_endings = diff.is_empty() && change.old.as_ref().is_some_and(|old| *old != change.new);
+    Phrase::lines([
+        change.guts_the_file().then(|| say!("The file would lose more than half its size.")),
+        change.old.is_none().then(|| say!("Its old content is too large, or not text, so only the new is shown.")),
+        only_endings.then(|| say!("Only its line endings change.")),
+        Some(shortened(diff.trim_end_matches('\n'))),
+    ])
+}
+
+/// A long diff keeps both ends: what replaces a gutted file comes last.
+fn shortened(diff: &str) -> Phrase {
     if diff.len() <= LONGEST_DIFF {
-        return shown + &diff;
+        return diff.into();
     }
-    // A long diff keeps both ends: what replaces a gutted file comes last.
     let (head, tail) =
         (diff.floor_char_boundary(LONGEST_DIFF / 2), diff.floor_char_boundary(diff.len() - LONGEST_DIFF / 2));
-    format!("{shown}{}\n[{} bytes of the difference are not shown]\n…{}", &diff[..head], tail - head, &diff[tail..])
+    let gap = say!("[{size} bytes of the difference are not shown]", size = tail - head);
+    Phrase::lines([diff[..head].into(), gap, format!("…{}", &diff[tail..]).into()])
 }

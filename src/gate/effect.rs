@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::needs::{COMMAND, SCRIPT};
 use crate::config::Approvals;
+use crate::phrase::Phrase;
 use crate::protocol::Risk;
-use crate::text::{self, visible_line};
+use crate::say;
+use crate::text::visible_line;
 
 /// Shrinking a file larger than this to under half looks like an accident.
 const SMALL_FILE: u64 = 1024;
@@ -15,9 +17,9 @@ pub struct Effect {
     pub tool: &'static str,
     pub action: Action,
     /// Why it cannot be undone, if it cannot.
-    pub irreversible: Option<String>,
+    pub irreversible: Option<Phrase>,
     /// What undo would not reach, if the call should touch it.
-    pub beyond_undo: Option<String>,
+    pub beyond_undo: Option<Phrase>,
     /// A digest of the files that it touches, so that an approval lapses when they change.
     pub basis: String,
 }
@@ -25,7 +27,7 @@ pub struct Effect {
 #[derive(Debug, Clone)]
 pub enum Action {
     /// Changes nothing. Holds a phrase such as "Read notes.txt".
-    Look(String),
+    Look(Phrase),
     /// `scripts` is filled in only where a grant could be given or used.
     Command {
         line: String,
@@ -34,7 +36,7 @@ pub enum Action {
     },
     /// Input for a background process, or its end.
     Steer {
-        phrase: String,
+        phrase: Phrase,
         input: String,
     },
     Write(FileChange),
@@ -48,13 +50,13 @@ pub enum Action {
     },
     /// Adds, changes or deletes a memo or memory.
     Record {
-        phrase: String,
-        details: String,
+        phrase: Phrase,
+        details: Phrase,
     },
     /// Sets up a job or watcher that will run unattended with `grants`.
     Job {
-        phrase: String,
-        details: String,
+        phrase: Phrase,
+        details: Phrase,
         grants: Vec<Scope>,
     },
     /// `None` stops using one.
@@ -67,7 +69,7 @@ pub enum Action {
     Prompt(FileChange),
     Plan {
         steps: Vec<PlanStep>,
-        checks: Vec<String>,
+        checks: Vec<Phrase>,
     },
 }
 
@@ -101,7 +103,7 @@ pub enum PlanStep {
     /// Its effect is known now.
     Known(Action),
     /// Its effect depends on earlier steps, or on the model. Each argument has its value or bounds.
-    Open { tool: &'static str, arguments: Vec<(String, String)>, assisted: bool, present_size: Option<u64> },
+    Open { tool: &'static str, arguments: Vec<(String, Phrase)>, assisted: bool, present_size: Option<u64> },
 }
 
 /// What one grant covers. Stored in journals and the database, as is [`Script`].
@@ -194,49 +196,56 @@ impl Action {
     }
 
     /// One line for a card's heading. It holds no command or content, only names.
-    pub fn heading(&self) -> String {
+    pub fn heading(&self) -> Phrase {
         let heading = match self {
             Self::Look(phrase)
             | Self::Steer { phrase, .. }
             | Self::Record { phrase, .. }
             | Self::Job { phrase, .. } => phrase.clone(),
-            Self::Command { kind: CommandKind::ReadOnly, .. } => "Run a read-only command".into(),
-            Self::Command { kind: CommandKind::Writing, .. } => "Run a command".into(),
-            Self::Command { kind: CommandKind::Direct, .. } => "Run a command with direct, unguarded network".into(),
-            Self::Proxy { address: Some(address), .. } => format!("Send all connections through the proxy {address}"),
-            Self::Proxy { address: None, .. } => "Stop using the proxy that was set".into(),
-            Self::Command { kind: CommandKind::Background, .. } => "Start a background command".into(),
+            Self::Command { kind: CommandKind::ReadOnly, .. } => say!("Run a read-only command"),
+            Self::Command { kind: CommandKind::Writing, .. } => say!("Run a command"),
+            Self::Command { kind: CommandKind::Direct, .. } => say!("Run a command with direct, unguarded network"),
+            Self::Proxy { address: Some(address), .. } => {
+                say!("Send all connections through the proxy {address}", address)
+            }
+            Self::Proxy { address: None, .. } => say!("Stop using the proxy that was set"),
+            Self::Command { kind: CommandKind::Background, .. } => say!("Start a background command"),
             Self::Write(FileChange { path, old_size: None, new_size, .. }) => {
-                format!("Create {path} ({new_size} bytes)")
+                say!("Create {path} ({new_size} bytes)", path, new_size)
             }
             Self::Write(FileChange { path, old_size: Some(old), new_size, .. }) => {
-                format!("Change {path} ({old} → {new_size} bytes)")
+                say!("Change {path} ({old} → {new_size} bytes)", path, old, new_size)
             }
-            Self::Delete { path, size: Some(size) } => format!("Delete {path} ({size} bytes)"),
-            Self::Delete { path, size: None } => format!("Delete {path}"),
-            Self::Move { from, to } => format!("Move {from} to {to}"),
+            Self::Delete { path, size: Some(size) } => say!("Delete {path} ({size} bytes)", path, size),
+            Self::Delete { path, size: None } => say!("Delete {path}", path),
+            Self::Move { from, to } => say!("Move {from} to {to}", from, to),
             Self::Prompt(FileChange { path, old_size, new_size, .. }) => {
-                format!("Rewrite the prompt {path} ({} → {new_size} bytes)", old_size.unwrap_or(0))
+                say!(
+                    "Rewrite the prompt {path} ({old} → {new_size} bytes)",
+                    path,
+                    old = old_size.unwrap_or(0),
+                    new_size
+                )
             }
-            Self::Plan { steps, .. } => format!("Run a plan of {}", text::count(steps.len(), "step")),
+            Self::Plan { steps, .. } => say!("Run a plan of {count} step[s]", count = steps.len()),
         };
-        visible_line(&heading, 400)
+        heading.map(&|name| visible_line(name, 400))
     }
 
     /// As much as an audit record has room for.
-    pub fn for_audit(&self) -> String {
+    pub fn for_audit(&self) -> Phrase {
         match self {
             Self::Command { line, .. } => {
-                format!("$ {}", line.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "))
+                format!("$ {}", line.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")).into()
             }
             _ => self.heading(),
         }
     }
 
     /// One line for progress and receipts.
-    pub fn summary(&self) -> String {
+    pub fn summary(&self) -> Phrase {
         match self {
-            Self::Command { line, .. } => format!("$ {}", visible_line(line, 200)),
+            Self::Command { line, .. } => format!("$ {}", visible_line(line, 200)).into(),
             _ => self.heading(),
         }
     }

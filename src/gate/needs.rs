@@ -1,6 +1,8 @@
 //! What a job asks to be granted, as people and models write it: `host:nas.local:5000`.
 
-use super::Scope;
+use super::{Scope, Script};
+use crate::phrase::Phrase;
+use crate::say;
 use crate::text::visible_line;
 
 /// The kinds of grant that are not a tool's name.
@@ -72,23 +74,23 @@ impl Scope {
         matches!(self.tool.as_str(), HOST | LAN)
     }
 
-    pub fn describe(&self) -> String {
-        let value = visible_line(self.pinned.as_deref().unwrap_or_default(), 4000);
-        let scripts: String = self
-            .scripts
-            .iter()
-            .map(|script| format!(", while {} is unchanged", visible_line(&script.path, 200)))
-            .collect();
+    pub fn describe(&self) -> Phrase {
+        let value = match self.pinned.as_deref().unwrap_or_default() {
+            PACKAGE_INDEXES if self.tool == HOST => say!("the package indexes"),
+            value => visible_line(value, 4000).into(),
+        };
+        let unchanged = |script: &Script| say!(", while {path} is unchanged", path = visible_line(&script.path, 200));
+        let scripts = Phrase::join(self.scripts.iter().map(unchanged), "");
         match self.tool.as_str() {
-            tool if self.pinned.is_none() => format!("every {tool} call"),
-            HOST => format!("connections to {value}"),
-            LAN => format!("connections to {value}, on the local network"),
-            FOLDER => format!("reading {value}"),
-            WRITE => format!("writing {value}, beyond undo"),
-            SECRET => format!("the secret {value}, in its commands' environment"),
-            COMMAND => format!("exactly `{value}` with direct network{scripts}"),
-            SCRIPT => format!("exactly `{value}`{scripts}"),
-            tool => format!("{tool} for exactly `{value}`"),
+            tool if self.pinned.is_none() => say!("every {tool} call", tool),
+            HOST => say!("connections to {value}", value),
+            LAN => say!("connections to {value}, on the local network", value),
+            FOLDER => say!("reading {value}", value),
+            WRITE => say!("writing {value}, beyond undo", value),
+            SECRET => say!("the secret {value}, in its commands' environment", value),
+            COMMAND => say!("exactly `{value}` with direct network", value).then(scripts),
+            SCRIPT => say!("exactly `{value}`", value).then(scripts),
+            tool => say!("{tool} for exactly `{value}`", tool, value),
         }
     }
 

@@ -13,6 +13,8 @@ use super::error::{Fault, duration};
 use super::stream::Stream;
 use super::{Message, Request, classify, dialect, estimate_tokens};
 use crate::config::Dialect;
+use crate::phrase::Phrase;
+use crate::say;
 use crate::secret::ExposeSecret;
 use crate::{clock, net};
 
@@ -39,8 +41,8 @@ pub async fn run(
         return Err(Fault::overflow(Some(profile.context_tokens)));
     }
     let silence = |draft: &Draft| match draft.has_started() || profile.timeout <= budget {
-        true => silent(profile.timeout, "Try again, or raise the profile's `timeout`."),
-        false => silent(budget, "Try again, or raise `timeout_budget`."),
+        true => silent(profile.timeout, say!("Try again, or raise the profile's `timeout`.")),
+        false => silent(budget, say!("Try again, or raise `timeout_budget`.")),
     };
     let mut deadline = Instant::now() + profile.timeout.min(budget);
     let (body, reader) = dialect::begin(request);
@@ -56,7 +58,9 @@ pub async fn run(
         match timeout_at(deadline, response.chunk()).await {
             Ok(Ok(Some(bytes))) => stream.feed(bytes, draft)?,
             Ok(Ok(None)) => break None,
-            Ok(Err(error)) => break Some(Fault::transient("had its reply cut off").quoting(net::root_cause(&error))),
+            Ok(Err(error)) => {
+                break Some(Fault::transient(say!("had its reply cut off")).quoting(net::root_cause(&error)));
+            }
             Err(_) => break Some(silence(draft)),
         }
         if draft.closed {
@@ -85,7 +89,7 @@ pub async fn authorized(
     url: &Url,
 ) -> Result<RequestBuilder, Fault> {
     let unsent = |error: &dyn std::error::Error| {
-        Fault::transient("could not make a request").quoting(error.to_string()).without_retry()
+        Fault::transient(say!("could not make a request")).quoting(error.to_string()).without_retry()
     };
     let request = client.request(method, url).await.map_err(|error| unsent(&error))?;
     let request = request.header(CONTENT_TYPE, "application/json");
@@ -103,9 +107,9 @@ pub async fn authorized(
 pub async fn send(request: RequestBuilder, candidate: &Candidate) -> Result<Response, Fault> {
     let start = Instant::now();
     request.send().await.map_err(|error| {
-        let fault = Fault::transient(format!("cannot reach {}", candidate.profile.origin()))
+        let fault = Fault::transient(say!("cannot reach {server}", server = candidate.profile.origin()))
             .quoting(net::root_cause(&error))
-            .advising("Check the network, that the server is running, and the profile's `api_url`.");
+            .advising(say!("Check the network, that the server is running, and the profile's `api_url`."));
         if error.is_connect() && start.elapsed() > QUICK_REFUSAL { fault.without_retry() } else { fault }
     })
 }
@@ -128,8 +132,10 @@ pub async fn opening(response: &mut Response) -> String {
     String::from_utf8_lossy(&body).into_owned()
 }
 
-pub fn silent(length: Duration, advice: &'static str) -> Fault {
-    Fault::transient(format!("timed out after {} without progress", duration(length))).advising(advice).without_retry()
+pub fn silent(length: Duration, advice: Phrase) -> Fault {
+    Fault::transient(say!("timed out after {length} without progress", length = duration(length)))
+        .advising(advice)
+        .without_retry()
 }
 
 /// The estimate errs high, so only a clear excess counts.

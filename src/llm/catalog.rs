@@ -4,10 +4,9 @@ use super::error::{ErrorKind, ModelError};
 use super::presets::{self, PRESETS};
 use super::profile::{Profile, RESERVED_FIELDS};
 use crate::config::{Config, ModelConfig};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::secret::{ExposeSecret, Secret, Secrets};
-
-const NO_MODEL: &str = "No model is set up. Put DEEPSEEK_API_KEY=… (or another provider's key) in keys.env in \
-    aibox's home, or add `models` to config.json.";
 
 #[derive(Clone, Copy)]
 pub struct Catalog<'a> {
@@ -34,38 +33,43 @@ impl Catalog<'_> {
         let name = name.unwrap_or_default();
         let known: Vec<_> = self.written().map(|(name, _)| name).collect();
         let message = match known.as_slice() {
-            [] => NO_MODEL.to_owned(),
-            known => format!("There is no profile `{name}`. Choose from: {}.", known.join(", ")),
+            [] => say!(
+                "No model is set up. Choose one in the page's settings, or put DEEPSEEK_API_KEY=… (or another provider's key) in keys.env in aibox's home, or add `models` to config.json."
+            ),
+            known => say!("There is no profile `{name}`. Choose from: {known}.", name, known = known.join(", ")),
         };
         Err(ModelError::new(ErrorKind::NotConfigured, name, message))
     }
 
     /// The fallbacks of `first` in order, each either usable or with the reason why it is skipped.
-    pub fn fallbacks(self, first: &Profile) -> impl Iterator<Item = Result<Candidate, String>> {
+    pub fn fallbacks(self, first: &Profile) -> impl Iterator<Item = Result<Candidate, Phrase>> {
         first.fallback.iter().enumerate().map(move |(place, name)| {
-            let skipped = |why: &str| format!("Fallback `{name}` of `{}` is skipped. {why}", first.name);
+            let skipped =
+                |why: Phrase| say!("Fallback `{name}` of `{first}` is skipped. {why}", name, first = first.name, why);
             if first.fallback[..place].contains(name) {
-                return Err(skipped("It is listed twice."));
+                return Err(skipped(say!("It is listed twice.")));
             }
             let candidate = self.profile(Some(name)).and_then(|profile| Candidate::new(profile, self.secrets));
-            candidate.map_err(|error| skipped(&error.to_string()))
+            candidate.map_err(|error| skipped(error.phrase()))
         })
     }
 
-    pub fn warnings(self) -> Vec<String> {
+    pub fn warnings(self) -> Vec<Phrase> {
         let mut warnings = Vec::new();
         for (name, written) in self.written() {
             match Profile::resolve(&name, &written) {
                 Ok(profile) => warnings.extend(self.fallbacks(&profile).filter_map(Result::err)),
-                Err(error) => warnings.push(error.to_string()),
+                Err(error) => warnings.push(error.phrase()),
             }
             let reserved = RESERVED_FIELDS.iter().filter(|&&field| written.extra_body.contains_key(field));
-            warnings.extend(reserved.map(|field| format!("`{field}` in the `extra_body` of `{name}` is ignored.")));
+            warnings.extend(
+                reserved.map(|field| say!("`{field}` in the `extra_body` of `{name}` is ignored.", field, name)),
+            );
         }
         if let Some(name) = &self.config.default_model
             && !self.written().any(|(known, _)| known == *name)
         {
-            warnings.push(format!("`default_model` is ignored: there is no profile `{name}`."));
+            warnings.push(say!("`default_model` is ignored: there is no profile `{name}`.", name));
         }
         warnings
     }
@@ -95,11 +99,13 @@ impl Candidate {
         let Some(variable) = &profile.key_env else { return Ok(Self { profile, key: None }) };
         let name = &profile.name;
         let Some(key) = secrets.get(variable) else {
-            let message = format!("Profile `{name}` has no key. Put {variable}=… in keys.env in aibox's home.");
+            let message =
+                say!("Profile `{name}` has no key. Put {variable}=… in keys.env in aibox's home.", name, variable);
             return Err(ModelError::new(ErrorKind::NotConfigured, name, message));
         };
         if !key.expose_secret().bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
-            let message = format!("The key of profile `{name}` holds a stray character. Copy {variable} again.");
+            let message =
+                say!("The key of profile `{name}` holds a stray character. Copy {variable} again.", name, variable);
             return Err(ModelError::new(ErrorKind::BadKey, name, message));
         }
         Ok(Self { profile, key: Some(key) })

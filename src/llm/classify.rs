@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::error::{ErrorKind, Fault};
 use super::retry_after;
+use crate::phrase::Phrase;
+use crate::say;
 
 const NO_MONEY: &[&str] = &[
     "insufficient_quota",
@@ -36,14 +38,16 @@ const OVERFLOW: &[&str] = &[
 const BEFORE_LIMIT: &[&str] =
     &["context length is ", "prompt length is ", "tokens > ", "token limit: ", "should be [1, ", "allowed ("];
 const NO_SUCH_MODEL: &[&str] = &["model_not_found", "model not exist", "not a valid model"];
-const NO_TOOLS: &[(&str, &str)] = &[
-    ("--jinja", "Start llama-server with --jinja."),
-    ("--enable-auto-tool-choice", "Start vLLM with --enable-auto-tool-choice and --tool-call-parser."),
-    ("does not support tools", "Choose a model that supports tools."),
+/// A marker, and what to do when a complaint has it.
+type Advice = &'static [(&'static str, fn() -> Phrase)];
+const NO_TOOLS: Advice = &[
+    ("--jinja", || say!("Start llama-server with --jinja.")),
+    ("--enable-auto-tool-choice", || say!("Start vLLM with --enable-auto-tool-choice and --tool-call-parser.")),
+    ("does not support tools", || say!("Choose a model that supports tools.")),
 ];
-const ADVICE: &[(&str, &str)] = &[
-    ("must be passed back", "Set the profile's `provider` to the maker of its model."),
-    ("/v1/responses", "Set the profile's `dialect` to \"responses\"."),
+const ADVICE: Advice = &[
+    ("must be passed back", || say!("Set the profile's `provider` to the maker of its model.")),
+    ("/v1/responses", || say!("Set the profile's `dialect` to \"responses\".")),
 ];
 
 // GLM tells these apart by code alone.
@@ -65,7 +69,7 @@ pub fn response(status: u16, headers: &HeaderMap, body: &str, now: Timestamp) ->
     let complaint = Complaint::read(body);
     let wait = retry_after::wait(headers, &complaint.error, now);
     let mut fault = complaint.judge(Some(status), wait.is_some());
-    fault.cause = format!("{} (HTTP {status})", fault.cause);
+    fault.cause = fault.cause.then(format!(" (HTTP {status})"));
     fault.wait = wait.or(fault.wait);
     match headers.get("x-should-retry").map(|value| value.as_bytes()) {
         Some(b"true") => fault.retry = true,
@@ -102,25 +106,25 @@ impl Complaint {
         markers.iter().any(|marker| self.words.contains(marker))
     }
 
-    fn advice(&self, table: &[(&str, &'static str)]) -> Option<&'static str> {
-        table.iter().find(|(marker, _)| self.words.contains(marker)).map(|&(_, advice)| advice)
+    fn advice(&self, table: Advice) -> Option<Phrase> {
+        table.iter().find(|(marker, _)| self.words.contains(marker)).map(|(_, advice)| advice())
     }
 
     /// The order matters: providers send "no money" as 429, and rate limits that speak of length.
     fn judge(&self, status: Option<u16>, names_a_wait: bool) -> Fault {
         let fault = if self.says(NO_MONEY) || self.code == GLM_NO_MONEY || (status == Some(402) && !names_a_wait) {
-            Fault::new(ErrorKind::OutOfMoney, "is out of credit")
+            Fault::new(ErrorKind::OutOfMoney, say!("is out of credit"))
         } else if self.code == GLM_PLAN_USED_UP {
-            let fault = Fault::new(ErrorKind::RateLimit, "has used up its plan for now");
+            let fault = Fault::new(ErrorKind::RateLimit, say!("has used up its plan for now"));
             Fault { wait: Some(retry_after::LONGEST), ..fault }
         } else if matches!(status, Some(402 | 429)) || self.says(RATE_LIMIT) {
-            Fault::new(ErrorKind::RateLimit, "hit a rate limit")
+            Fault::new(ErrorKind::RateLimit, say!("hit a rate limit"))
         } else if matches!(status, Some(401 | 403)) || self.says(BAD_KEY) {
-            Fault::new(ErrorKind::BadKey, "did not get its API key accepted")
+            Fault::new(ErrorKind::BadKey, say!("did not get its API key accepted"))
         } else if status == Some(413) || self.is_overflow() {
             Fault::overflow(self.context_limit())
         } else if let Some(advice) = self.advice(NO_TOOLS) {
-            Fault::new(ErrorKind::NotConfigured, "cannot use tools").advising(advice)
+            Fault::new(ErrorKind::NotConfigured, say!("cannot use tools")).advising(advice)
         } else {
             self.judge_status(status)
         };
@@ -128,16 +132,17 @@ impl Complaint {
     }
 
     fn judge_status(&self, status: Option<u16>) -> Fault {
-        let rejected = Fault::new(ErrorKind::BadRequest, "rejected the request");
+        let rejected = Fault::new(ErrorKind::BadRequest, say!("rejected the request"));
         let rejected = Fault { advice: self.advice(ADVICE), ..rejected };
-        let not_found = Fault::new(ErrorKind::NotConfigured, "names a model or address that its server does not have");
+        let not_found =
+            Fault::new(ErrorKind::NotConfigured, say!("names a model or address that its server does not have"));
         match status {
             _ if self.says(NO_SUCH_MODEL) => not_found,
             Some(404 | 405) => not_found,
-            Some(300..400) => Fault::new(ErrorKind::NotConfigured, "was redirected")
-                .advising("Its key does not follow: set `api_url` to the new address."),
+            Some(300..400) => Fault::new(ErrorKind::NotConfigured, say!("was redirected"))
+                .advising(say!("Its key does not follow: set `api_url` to the new address.")),
             None if self.says(&["invalid_request", "invalid_prompt"]) => rejected,
-            None | Some(408 | 409 | 500..) => Fault::transient("had a server error"),
+            None | Some(408 | 409 | 500..) => Fault::transient(say!("had a server error")),
             Some(_) => rejected,
         }
     }

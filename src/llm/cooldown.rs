@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::catalog::Candidate;
 use super::error::{ErrorKind, Fault, ModelError};
 use super::retry_after;
+use crate::phrase::Phrase;
 use crate::secret::ExposeSecret;
 
 const FIRST: Duration = Duration::from_secs(30);
@@ -30,7 +31,7 @@ pub struct Cooldown {
     pub until: Instant,
     /// Whether the server asked for it.
     pub asked: bool,
-    pub summary: String,
+    pub summary: Phrase,
     pub error: ModelError,
     length: Duration,
 }
@@ -47,7 +48,7 @@ impl Cooldowns {
         self.0.remove(&account);
     }
 
-    pub fn failed(&mut self, account: Account, fault: &Fault, summary: &str, error: &ModelError, now: Instant) {
+    pub fn failed(&mut self, account: Account, fault: &Fault, summary: &Phrase, error: &ModelError, now: Instant) {
         if fault.kind.is_ours() {
             return;
         }

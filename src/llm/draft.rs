@@ -2,6 +2,8 @@
 
 use super::error::Fault;
 use super::{Answer, Event, Listener, Reply, Request, Sealed, Stop, ToolCall, Usage, portable};
+use crate::phrase::Phrase;
+use crate::say;
 
 const MOST_BYTES: usize = 2 << 20;
 const MOST_CALLS: usize = 128;
@@ -41,7 +43,7 @@ impl<'a> Draft<'a> {
     /// Adds a blank call, and returns its place.
     pub fn start_call(&mut self) -> Result<usize, Fault> {
         if self.reply.calls.len() == MOST_CALLS {
-            return Err(runaway(&format!("{MOST_CALLS} tool calls")));
+            return Err(runaway(say!("{count} tool call[s]", count = MOST_CALLS)));
         }
         self.count(1);
         self.reply.calls.push(ToolCall { id: String::new(), name: String::new(), arguments: String::new() });
@@ -85,7 +87,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn check_size(&self) -> Result<(), Fault> {
-        if self.size > MOST_BYTES { Err(runaway(&format!("{} MiB", MOST_BYTES >> 20))) } else { Ok(()) }
+        if self.size > MOST_BYTES { Err(runaway(format!("{} MiB", MOST_BYTES >> 20).into())) } else { Ok(()) }
     }
 
     pub fn into_answer(self, request: Request<'_>) -> Answer {
@@ -99,8 +101,8 @@ impl<'a> Draft<'a> {
     }
 }
 
-pub fn runaway(limit: &str) -> Fault {
-    Fault::transient(format!("sent a reply of more than {limit}"))
-        .advising("Ask for less at once, or set the profile's `max_output_tokens`.")
+pub fn runaway(limit: Phrase) -> Fault {
+    Fault::transient(say!("sent a reply of more than {limit}", limit))
+        .advising(say!("Ask for less at once, or set the profile's `max_output_tokens`."))
         .without_retry()
 }

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::profile::Profile;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::secret::Secrets;
 use crate::text;
 
 const LONGEST_QUOTE: usize = 200;
-const UNREADABLE: &str = "sent a reply that cannot be read";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -49,16 +50,16 @@ pub struct ModelError {
     pub kind: ErrorKind,
     /// Empty when there is no profile at all.
     pub profile: String,
-    message: String,
+    message: Phrase,
 }
 
 impl ModelError {
-    pub(super) fn new(kind: ErrorKind, profile: &str, message: String) -> Self {
+    pub(super) fn new(kind: ErrorKind, profile: &str, message: Phrase) -> Self {
         Self { kind, profile: profile.to_owned(), message }
     }
 
     pub(super) fn followed_by(mut self, other: &Self) -> Self {
-        self.message = format!("{} {other}", self.message);
+        self.message = Phrase::sentences([&self.message, &other.message]);
         // A fallback that is up but too small can still answer once the history is compacted.
         if matches!(other.kind, ErrorKind::Overflow { .. }) {
             (self.kind, self.profile) = (other.kind, other.profile.clone());
@@ -67,16 +68,26 @@ impl ModelError {
     }
 }
 
+impl Say for ModelError {
+    fn phrase(&self) -> Phrase {
+        self.message.clone()
+    }
+}
+
+fn unreadable() -> Phrase {
+    say!("sent a reply that cannot be read")
+}
+
 /// One failed exchange with a server.
 #[derive(Debug)]
 pub struct Fault {
     pub kind: ErrorKind,
     /// Completes the sentence "Profile `x` …".
-    pub cause: String,
+    pub cause: Phrase,
     /// The server's or the system's own words, not yet masked.
     pub quote: String,
     /// Replaces the kind's usual advice.
-    pub advice: Option<&'static str>,
+    pub advice: Option<Phrase>,
     /// Whether the same request may soon succeed.
     pub retry: bool,
     /// How long the server asked to be left alone.
@@ -84,32 +95,32 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, cause: Phrase) -> Self {
         let retry = matches!(kind, ErrorKind::Transient | ErrorKind::RateLimit);
-        Self { kind, cause: cause.into(), quote: String::new(), advice: None, retry, wait: None }
+        Self { kind, cause, quote: String::new(), advice: None, retry, wait: None }
     }
 
-    pub fn transient(cause: impl Into<String>) -> Self {
+    pub fn transient(cause: Phrase) -> Self {
         Self::new(ErrorKind::Transient, cause)
     }
 
     pub fn overflow(context_tokens: Option<u32>) -> Self {
-        Self::new(ErrorKind::Overflow { context_tokens }, "cannot fit the conversation in its context")
+        Self::new(ErrorKind::Overflow { context_tokens }, say!("cannot fit the conversation in its context"))
     }
 
     pub fn unreadable(data: &str) -> Self {
-        Self::transient(UNREADABLE).quoting(data).advising("Check the profile's `api_url` and `dialect`.")
+        Self::transient(unreadable()).quoting(data).advising(say!("Check the profile's `api_url` and `dialect`."))
     }
 
     pub fn is_unreadable(&self) -> bool {
-        self.cause == UNREADABLE
+        self.cause == unreadable()
     }
 
     pub fn quoting(self, quote: impl Into<String>) -> Self {
         Self { quote: quote.into(), ..self }
     }
 
-    pub fn advising(self, advice: &'static str) -> Self {
+    pub fn advising(self, advice: Phrase) -> Self {
         Self { advice: Some(advice), ..self }
     }
 
@@ -118,8 +129,8 @@ impl Fault {
     }
 
     /// What went wrong, as a sentence without its full stop.
-    pub fn summary(&self, profile: &Profile) -> String {
-        format!("Profile `{}` {}", profile.name, self.cause)
+    pub fn summary(&self, profile: &Profile) -> Phrase {
+        say!("Profile `{name}` {cause}", name = profile.name, cause = self.cause)
     }
 
     pub fn explain(&self, profile: &Profile, secrets: &Secrets) -> ModelError {
@@ -127,22 +138,24 @@ impl Fault {
         let masked = secrets.mask(self.quote.as_str());
         let words: Vec<_> = masked.split_whitespace().take(LONGEST_QUOTE).collect();
         let quote = text::visible_line(&words.join(" "), LONGEST_QUOTE);
-        let colon = if quote.is_empty() { "" } else { ": " };
-        let advice = self.advice.map_or_else(|| self.usual_advice(profile), str::to_owned);
-        let message = format!("{}{colon}{}. {advice}", self.summary(profile), quote.trim_end_matches('.'));
+        let what = Phrase::join([self.summary(profile), quote.trim_end_matches('.').into()], ": ");
+        let message =
+            say!("{what}. {advice}", what, advice = self.advice.clone().unwrap_or_else(|| self.usual_advice(profile)));
         ModelError::new(self.kind, &profile.name, message)
     }
 
-    fn usual_advice(&self, profile: &Profile) -> String {
+    fn usual_advice(&self, profile: &Profile) -> Phrase {
         match (self.kind, &profile.key_env, self.wait) {
-            (ErrorKind::NotConfigured, ..) => "Check the profile's `api_url`, `model` and `dialect`.".into(),
-            (ErrorKind::BadKey, Some(variable), _) => format!("Check {variable} in keys.env or the environment."),
-            (ErrorKind::BadKey, None, _) => "Set the profile's `api_key_env`, and put that key in keys.env.".into(),
-            (ErrorKind::OutOfMoney, ..) => "Add credit with the provider, or choose another with /model.".into(),
-            (ErrorKind::Overflow { .. }, ..) => "Use /compact or /new, and check `context_tokens`.".into(),
-            (ErrorKind::BadRequest, ..) => "Check the profile's `model` and `extra_body`, or try /new.".into(),
-            (_, _, Some(wait)) => format!("Try again in {}, or choose another with /model.", duration(wait)),
-            _ => "Try again shortly, or choose another with /model.".into(),
+            (ErrorKind::NotConfigured, ..) => say!("Check the profile's `api_url`, `model` and `dialect`."),
+            (ErrorKind::BadKey, Some(variable), _) => {
+                say!("Check {variable} in keys.env or the environment.", variable)
+            }
+            (ErrorKind::BadKey, None, _) => say!("Set the profile's `api_key_env`, and put that key in keys.env."),
+            (ErrorKind::OutOfMoney, ..) => say!("Add credit with the provider, or choose another with /model."),
+            (ErrorKind::Overflow { .. }, ..) => say!("Use /compact or /new, and check `context_tokens`."),
+            (ErrorKind::BadRequest, ..) => say!("Check the profile's `model` and `extra_body`, or try /new."),
+            (_, _, Some(wait)) => say!("Try again in {wait}, or choose another with /model.", wait = duration(wait)),
+            _ => say!("Try again shortly, or choose another with /model."),
         }
     }
 }

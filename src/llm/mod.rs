@@ -25,6 +25,7 @@ pub use self::models::Models;
 pub use self::profile::Profile;
 pub use self::timer::Timer;
 pub use self::tokens::estimate_tokens;
+use crate::phrase::Phrase;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -42,7 +43,7 @@ pub enum Event<'a> {
     /// A piece of a tool call's arguments.
     Arguments(&'a str),
     /// A sentence about a retry or a fallback.
-    Notice(&'a str),
+    Notice(&'a Phrase),
 }
 
 type Listener<'a> = &'a mut (dyn FnMut(Event<'_>) + Send);

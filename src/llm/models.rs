@@ -1,5 +1,6 @@
 //! The entry to every model call: carries out what the failover plan decides.
 
+use std::cmp::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,6 +12,8 @@ use super::failover::{Next, Plan};
 use super::timer::{SystemTimer, Timer};
 use super::{Answer, Event, Listener, Profile, Request, attempt, probe};
 use crate::config::Config;
+use crate::phrase::Phrase;
+use crate::say;
 use crate::secret::Secrets;
 use crate::{lock, net};
 
@@ -58,7 +61,7 @@ impl Models {
     }
 
     /// Sentences about incomplete profiles, skipped fallbacks and ignored settings.
-    pub fn warnings(&self, config: &Config) -> Vec<String> {
+    pub fn warnings(&self, config: &Config) -> Vec<Phrase> {
         self.catalog(config).warnings()
     }
 
@@ -126,7 +129,9 @@ impl Models {
         let mut chain: Vec<_> = self.catalog(config).fallbacks(first).flatten().collect();
         match (Candidate::new(first.clone(), &self.secrets), chain.first()) {
             (Ok(candidate), _) => chain.insert(0, candidate),
-            (Err(error), Some(next)) => on(Event::Notice(&format!("{error} Falling back to `{}`.", next.profile.name))),
+            (Err(error), Some(next)) => {
+                on(Event::Notice(&say!("{error} Falling back to `{name}`.", error, name = next.profile.name)))
+            }
             (Err(error), None) => return Err(error),
         }
         let link = |candidate| Link { account: Account::of(&candidate), candidate, error: None };
@@ -134,13 +139,13 @@ impl Models {
     }
 
     /// Why `link` is sitting out, if it is.
-    fn cooling(&self, link: &mut Link) -> Option<String> {
+    fn cooling(&self, link: &mut Link) -> Option<Phrase> {
         let cooldown = lock(&self.cooldowns).active(link.account, self.timer.now())?.clone();
         link.error = Some(cooldown.error);
-        Some(format!("{} a short while ago", cooldown.summary))
+        Some(say!("{what} a short while ago", what = cooldown.summary))
     }
 
-    fn record(&self, link: &Link, fault: &Fault) -> (String, ModelError) {
+    fn record(&self, link: &Link, fault: &Fault) -> (Phrase, ModelError) {
         let profile = &link.candidate.profile;
         let (summary, error) = (fault.summary(profile), fault.explain(profile, &self.secrets));
         tracing::warn!("{error}");
@@ -156,13 +161,14 @@ fn budget(first: &Profile, chain: &[Link]) -> Duration {
 }
 
 /// What to say between the failure at `failed` in the chain and the `next` attempt.
-fn notice(why: &str, failed: usize, next: Next, profile: &Profile) -> Option<String> {
-    let when = if next.wait.is_zero() { String::new() } else { format!(" in {}", duration(next.wait)) };
-    if next.place == failed {
-        return (!next.wait.is_zero()).then(|| format!("{why}; retrying{when}."));
+fn notice(why: &Phrase, failed: usize, next: Next, profile: &Profile) -> Option<Phrase> {
+    let when = (!next.wait.is_zero()).then(|| say!(" in {wait}", wait = duration(next.wait)));
+    let (name, model) = (&profile.name, &profile.model);
+    match next.place.cmp(&failed) {
+        Ordering::Equal => when.map(|when| say!("{why}; retrying{when}.", why, when)),
+        Ordering::Greater => Some(say!("{why}; falling back to `{name}` ({model}){when}.", why, name, model, when)),
+        Ordering::Less => Some(say!("{why}; going back to `{name}` ({model}){when}.", why, name, model, when)),
     }
-    let verb = if next.place > failed { "falling back" } else { "going back" };
-    Some(format!("{why}; {verb} to `{}` ({}){when}.", profile.name, profile.model))
 }
 
 /// The first profile's error decides the kind; the others' follow in the message.

@@ -9,11 +9,12 @@ use super::catalog::Candidate;
 use super::error::{ErrorKind, Fault};
 use super::stream::web_page;
 use crate::net;
+use crate::say;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub async fn run(client: &net::Trusted, candidate: &Candidate) -> Result<(), Fault> {
-    let late = || Err(silent(PATIENCE, "Check the network, and the profile's `api_url`."));
+    let late = || Err(silent(PATIENCE, say!("Check the network, and the profile's `api_url`.")));
     tokio::time::timeout(PATIENCE, list_models(client, candidate)).await.unwrap_or_else(|_| late())
 }
 

@@ -9,6 +9,8 @@ use super::error::{ErrorKind, ModelError};
 use super::presets::{self, Fields, GENERIC, PRESETS, Preset, Replay};
 use crate::config::{Dialect, ModelConfig, Price};
 use crate::net;
+use crate::phrase::Phrase;
+use crate::say;
 
 /// Request fields that `extra_body` cannot replace.
 pub const RESERVED_FIELDS: [&str; 7] = ["model", "stream", "system", "instructions", "tools", "messages", "input"];
@@ -41,13 +43,17 @@ pub struct Profile {
 impl Profile {
     pub(super) fn resolve(name: &str, written: &ModelConfig) -> Result<Self, ModelError> {
         Self::fill(name, written).map_err(|problem| {
-            ModelError::new(ErrorKind::NotConfigured, name, format!("Profile `{name}` {problem} in config.json."))
+            ModelError::new(
+                ErrorKind::NotConfigured,
+                name,
+                say!("Profile `{name}` {problem} in config.json.", name, problem),
+            )
         })
     }
 
-    fn fill(name: &str, written: &ModelConfig) -> Result<Self, String> {
+    fn fill(name: &str, written: &ModelConfig) -> Result<Self, Phrase> {
         let parse = |address| Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let parse = |address| parse(address).ok_or("has no http:// or https:// address. Set `api_url`");
+        let parse = |address| parse(address).ok_or_else(|| say!("has no http:// or https:// address. Set `api_url`"));
         let given = written.api_url.as_deref().map(parse).transpose()?;
         let preset = match (&written.provider, &given) {
             (Some(provider), _) => named(provider)?,
@@ -62,7 +68,7 @@ impl Profile {
         let path = ENDPOINTS.iter().find(|(known, _)| *known == dialect).map_or("", |(_, path)| path);
         Ok(Self {
             name: name.to_owned(),
-            model: model.ok_or("names no model. Set `model`")?.to_owned(),
+            model: model.ok_or_else(|| say!("names no model. Set `model`"))?.to_owned(),
             context_tokens: written.context_tokens.unwrap_or(preset.context_tokens),
             price: written.price,
             second_look: written.second_look,
@@ -117,10 +123,14 @@ impl Profile {
     }
 }
 
-fn named(provider: &str) -> Result<&'static Preset, String> {
+fn named(provider: &str) -> Result<&'static Preset, Phrase> {
     PRESETS.iter().find(|preset| preset.name.eq_ignore_ascii_case(provider)).ok_or_else(|| {
         let known: Vec<_> = PRESETS.iter().map(|preset| preset.name).collect();
-        format!("names an unknown provider, `{provider}`. Set `provider` to one of {}", known.join(", "))
+        say!(
+            "names an unknown provider, `{provider}`. Set `provider` to one of {known}",
+            provider,
+            known = known.join(", ")
+        )
     })
 }
 
@@ -134,7 +144,7 @@ fn answers_at(preset: &Preset, url: &Url) -> bool {
 }
 
 /// A preset's key is used only by a profile that chose the preset and kept its origin.
-fn key_env(written: &ModelConfig, preset: &Preset, url: &Url) -> Result<Option<String>, String> {
+fn key_env(written: &ModelConfig, preset: &Preset, url: &Url) -> Result<Option<String>, Phrase> {
     if let Some(name) = &written.api_key_env {
         return Ok(Some(name.clone()).filter(|name| !name.is_empty()));
     }
@@ -143,7 +153,7 @@ fn key_env(written: &ModelConfig, preset: &Preset, url: &Url) -> Result<Option<S
     if chosen && Url::parse(preset.url).is_ok_and(|home| home.origin() == url.origin()) {
         Ok(Some(key.to_owned()))
     } else if answers_at(preset, url) {
-        Err(format!("names no key. Set `api_key_env`, usually to {key},"))
+        Err(say!("names no key. Set `api_key_env`, usually to {key},", key))
     } else {
         Ok(None)
     }

@@ -10,6 +10,7 @@ use super::classify;
 use super::dialect::Reader;
 use super::draft::{Draft, runaway};
 use super::error::{ErrorKind, Fault};
+use crate::say;
 
 /// A last event may repeat the whole reply, escaped.
 const MOST_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(4 << 20).unwrap();
@@ -71,13 +72,13 @@ impl Stream {
             Body::Page(page) => return Err(web_page(&String::from_utf8_lossy(page))),
         }
         if draft.stop.is_none() && !draft.closed && draft.has_started() {
-            return Err(Fault::transient("had its reply cut off"));
+            return Err(Fault::transient(say!("had its reply cut off")));
         }
         let sealed = self.reader.finish(draft);
         draft.seal(sealed);
         if draft.stop.is_none() && !draft.has_started() {
-            let advice = "Try again, and if it goes on, check the profile's `api_url` and `dialect`.";
-            return Err(Fault::transient("sent an empty reply").advising(advice));
+            let advice = say!("Try again, and if it goes on, check the profile's `api_url` and `dialect`.");
+            return Err(Fault::transient(say!("sent an empty reply")).advising(advice));
         }
         draft.check_size()
     }
@@ -105,11 +106,11 @@ fn read_events(
 }
 
 fn oversized() -> Fault {
-    runaway(&format!("{} MiB", MOST_EVENT_BYTES.get() >> 20))
+    runaway(format!("{} MiB", MOST_EVENT_BYTES.get() >> 20).into())
 }
 
 pub fn web_page(page: &str) -> Fault {
-    Fault::new(ErrorKind::NotConfigured, "got a web page instead of a model's reply")
+    Fault::new(ErrorKind::NotConfigured, say!("got a web page instead of a model's reply"))
         .quoting(classify::title(page).unwrap_or_default())
-        .advising("Check the profile's `api_url`, and whether the network wants a sign-in.")
+        .advising(say!("Check the profile's `api_url`, and whether the network wants a sign-in."))
 }

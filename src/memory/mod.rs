@@ -20,6 +20,8 @@ pub use self::import::{ImportError, ImportFile, Problem};
 pub use self::passages::{Passage, PassageHit, Speaker, Transcript};
 pub use self::record::{Draft, Id, MOST_CONTENT_BYTES, Memory, Patch};
 use self::shelf::Shelf;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::store::StoreError;
 use crate::store::database::Database;
 
@@ -31,29 +33,50 @@ const PAGE_BYTES: usize = 256 << 10;
 
 /// A request that was understood and declined. Nothing was changed.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum Refusal {
-    #[error("a memory needs some content")]
     Empty,
-    #[error("{field} is {bytes} bytes long, and the most is {most}; shorten it or split the memory")]
     TooLong { field: &'static str, bytes: usize, most: usize },
-    #[error("a memory has at most {most} tags, not {tags}")]
     TooManyTags { tags: usize, most: usize },
-    #[error("importance goes from 1 to 10, not {0}")]
     Importance(u8),
-    #[error("\"{0}\" is not a memory's id; one looks like m42")]
     NotAnId(String),
-    #[error("there is no memory {0}")]
     NotFound(Id),
-    #[error("memory {0} already says that")]
     Duplicate(Id),
 }
 
+impl Say for Refusal {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Empty => say!("a memory needs some content"),
+            Self::TooLong { field, bytes, most } => say!(
+                "{field} is {bytes} bytes long, and the most is {most}; shorten it or split the memory",
+                field,
+                bytes,
+                most
+            ),
+            Self::TooManyTags { tags, most } => say!("a memory has at most {most} tags, not {tags}", most, tags),
+            Self::Importance(importance) => say!("importance goes from 1 to 10, not {importance}", importance),
+            Self::NotAnId(text) => say!("\"{text}\" is not a memory's id; one looks like m42", text),
+            Self::NotFound(id) => say!("there is no memory {id}", id),
+            Self::Duplicate(id) => say!("memory {id} already says that", id),
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum MemoryError {
-    #[error(transparent)]
     Refused(#[from] Refusal),
-    #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl Say for MemoryError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Refused(error) => error.phrase(),
+            Self::Store(error) => error.phrase(),
+        }
+    }
 }
 
 /// Part of an export.

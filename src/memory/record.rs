@@ -28,6 +28,8 @@ impl fmt::Display for Id {
     }
 }
 
+crate::say_as_displayed!(Id);
+
 impl FromStr for Id {
     type Err = Refusal;
 

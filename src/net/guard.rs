@@ -10,6 +10,7 @@ use url::Url;
 use super::budget::Budget;
 use super::ranges::{Interfaces, Reach, is_fake};
 use super::{EgressError, REMOTE_CONNECT, Socks, Target, allow};
+use crate::phrase::Phrase;
 
 pub trait Resolver: Send + Sync {
     fn resolve<'a>(&'a self, name: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>>;
@@ -27,10 +28,10 @@ impl Resolver for SystemResolver {
 pub trait Consent: Send + Sync {
     /// Asked before any look-up, which can itself carry data away, for every connection and redirect.
     /// `url` is known for fetches only. It includes any userinfo that will be sent.
-    fn may_contact<'a>(&'a self, target: &'a Target, url: Option<&'a Url>) -> BoxFuture<'a, Result<(), String>>;
+    fn may_contact<'a>(&'a self, target: &'a Target, url: Option<&'a Url>) -> BoxFuture<'a, Result<(), Phrase>>;
 
     /// Asked when the target turns out to be LAN or loopback and is not in `allow`.
-    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), String>>;
+    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), Phrase>>;
 }
 
 /// The policy for addresses that a model chose.

@@ -11,6 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Capture, Exit, Process};
 use crate::lock;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 
 const MOST_RUNNING: usize = 8;
 const MOST_REMEMBERED: usize = 16;
@@ -18,15 +20,25 @@ const OUTPUT_KEPT: usize = 64 << 10;
 const WRITE_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum BackgroundError {
-    #[error("{MOST_RUNNING} background processes are running, which is the limit; kill one first")]
     Full,
-    #[error("there is no background process `{0}`; they end when aibox stops")]
     Unknown(String),
-    #[error("its input is closed")]
     InputClosed,
-    #[error("it is not reading its input")]
     NotReading,
+}
+
+impl Say for BackgroundError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Full => {
+                say!("{most} background processes are running, which is the limit; kill one first", most = MOST_RUNNING)
+            }
+            Self::Unknown(id) => say!("there is no background process `{id}`; they end when aibox stops", id),
+            Self::InputClosed => say!("its input is closed"),
+            Self::NotReading => say!("it is not reading its input"),
+        }
+    }
 }
 
 /// How one process stands.

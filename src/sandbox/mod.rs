@@ -22,20 +22,32 @@ pub use self::clock::Clock;
 pub use self::policy::{Policy, Writes};
 pub use self::process::{Cap, Ending, Exit, Launch, Process, Stream};
 pub use self::wire::{Mode, Network};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum SandboxError {
-    #[error(
-        "commands are refused because this system cannot confine them: it has neither namespaces ({namespaces}) \
-         nor Landlock ({landlock}). `aibox doctor` says how to get one"
-    )]
     Refused { namespaces: String, landlock: String },
-    #[error("the sandbox cannot be set up: {0}")]
     Unsupported(String),
-    #[error("the command could not start: {0}")]
     Failed(String),
-    #[error("the command could not start in its sandbox: {0}")]
     Io(#[from] std::io::Error),
+}
+
+impl Say for SandboxError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Refused { namespaces, landlock } => say!(
+                "commands are refused because this system cannot confine them: it has neither namespaces ({namespaces}) \
+         nor Landlock ({landlock}). `aibox doctor` says how to get one",
+                namespaces,
+                landlock
+            ),
+            Self::Unsupported(cause) => say!("the sandbox cannot be set up: {cause}", cause),
+            Self::Failed(cause) => say!("the command could not start: {cause}", cause),
+            Self::Io(cause) => say!("the command could not start in its sandbox: {cause}", cause),
+        }
+    }
 }
 
 /// What confines commands on this system.

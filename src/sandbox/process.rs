@@ -19,6 +19,8 @@ use tokio_util::sync::CancellationToken;
 use super::cgroup::{Cgroup, Cgroups};
 use super::wire::{Limits, Mode, Network, News, PROXY_PORT, Spec, Summary};
 use super::{Clock, Policy, SandboxError, Writes, helper};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 
 /// From SIGTERM to SIGKILL. A person who pressed Stop waits less.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(1);
@@ -87,20 +89,29 @@ impl Exit {
     }
 }
 
+impl Say for Exit {
+    fn phrase(&self) -> Phrase {
+        let ending = match self.ending {
+            Ending::Status(status) => say!("exit code {status}", status),
+            Ending::TimedOut(after) => {
+                say!("timed out after {seconds} s and was killed", seconds = after.as_secs_f64())
+            }
+            Ending::Cancelled => say!("interrupted and killed"),
+        };
+        let cap = match self.cap {
+            Some(Cap::Memory(mib)) => say!("it hit the memory limit of {mib} MiB", mib),
+            Some(Cap::Processes(count)) => say!("it hit the limit of {count} processes", count),
+            Some(Cap::FileSize(mib)) => say!("it hit the file size limit of {mib} MiB", mib),
+            None if self.strays => say!("processes that it left running were killed"),
+            None => return ending,
+        };
+        Phrase::clauses([ending, cap])
+    }
+}
+
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.ending {
-            Ending::Status(status) => write!(f, "exit code {status}")?,
-            Ending::TimedOut(after) => write!(f, "timed out after {} s and was killed", after.as_secs_f64())?,
-            Ending::Cancelled => write!(f, "interrupted and killed")?,
-        }
-        match self.cap {
-            Some(Cap::Memory(mib)) => write!(f, "; it hit the memory limit of {mib} MiB"),
-            Some(Cap::Processes(count)) => write!(f, "; it hit the limit of {count} processes"),
-            Some(Cap::FileSize(mib)) => write!(f, "; it hit the file size limit of {mib} MiB"),
-            None if self.strays => write!(f, "; processes that it left running were killed"),
-            None => Ok(()),
-        }
+        self.phrase().fmt(f)
     }
 }
 

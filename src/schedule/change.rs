@@ -8,6 +8,7 @@ use super::memo::Progress;
 use super::tables::{self, DUE, Lane, MEMOS};
 use super::{Draft, Kind, Memo, MemoError, Memos, Mode, Spec, State, TimeError, limits, outbox, when};
 use crate::lock;
+use crate::say;
 use crate::store::StoreError;
 use crate::store::database::{decode, encode};
 use crate::store::edits::{self, Cause, Edit, Entity};
@@ -65,7 +66,7 @@ impl Memos {
     pub fn pause(&self, owner: &str, id: &str, cause: &Cause) -> Result<Memo, MemoError> {
         self.alter(owner, id, Some(cause), |memo| {
             if timed(memo)?.state() == State::Done {
-                return Err(MemoError::Unfit("this memo is done, so there is nothing to pause"));
+                return Err(MemoError::Unfit(say!("this memo is done, so there is nothing to pause")));
             }
             (memo.spec.mode, memo.progress.asked) = (Mode::Paused, false);
             Ok(())
@@ -181,7 +182,7 @@ impl Memos {
 
 fn timed(memo: &Memo) -> Result<&Memo, MemoError> {
     match memo.kind() {
-        Kind::Note => Err(MemoError::Unfit("this memo is a note, with no time; update it with `at` first")),
+        Kind::Note => Err(MemoError::Unfit(say!("this memo is a note, with no time; update it with `at` first"))),
         _ => Ok(memo),
     }
 }

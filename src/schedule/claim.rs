@@ -9,6 +9,8 @@ use redb::{ReadTransaction, ReadableTable, WriteTransaction};
 use super::cursor::{Cursor, Due, LEAP};
 use super::tables::{self, DUE, LEAPS, Lane};
 use super::{Kind, Memo, Memos, Mode, Run, Status, outbox};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::store::StoreError;
 use crate::store::database::if_created;
 use crate::{clock, lock};
@@ -217,8 +219,8 @@ impl Round {
 
     fn remind(&mut self, change: &WriteTransaction, memo: &mut Memo, run: Run) -> Result<(), StoreError> {
         let run = Run { status: Status::Succeeded, finished: Some(self.now), ..run };
-        let details = memo.spec.details.as_ref().map(|details| format!("\n{details}")).unwrap_or_default();
-        outbox::push(change, memo, &run, &format!("Reminder: {}{details}", memo.spec.title), &[])?;
+        let content = Phrase::lines([say!("Reminder: {title}", title = memo.spec.title), memo.spec.details.phrase()]);
+        outbox::push(change, memo, &run, &content, &[])?;
         tables::add_run(change, memo, &run)?;
         if !self.claimed.notified.contains(&memo.spec.owner) {
             self.claimed.notified.push(memo.spec.owner.clone());

@@ -11,6 +11,7 @@ use super::rule::Rule;
 use super::when::{self, Moment};
 use super::{Condition, Kind, Memo, MemoError, Mode, Pick, Priority, Schedule, Spec, TimeError, Watch, Work, limits};
 use crate::clock;
+use crate::say;
 
 /// A new memo, or changes to one. A missing or empty text changes nothing, and `none` clears its field.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -136,7 +137,7 @@ impl Draft {
 
     fn title(&self, old: &str) -> Result<String, MemoError> {
         match self.title.as_deref().map(str::trim).filter(|title| !title.is_empty()).unwrap_or(old) {
-            "" => Err(MemoError::Unfit("a memo needs a `title`")),
+            "" => Err(MemoError::Unfit(say!("a memo needs a `title`"))),
             title => within("title", title, limits::TITLE_CHARS).map(String::from),
         }
     }
@@ -147,7 +148,7 @@ impl Draft {
             "low" => Ok(Priority::Low),
             "normal" | "medium" | "none" => Ok(Priority::Normal),
             "high" | "urgent" => Ok(Priority::High),
-            _ => Err(MemoError::invalid("priority", "write `low`, `normal` or `high`")),
+            _ => Err(MemoError::invalid("priority", say!("write `low`, `normal` or `high`"))),
         }
     }
 
@@ -178,12 +179,14 @@ impl Draft {
         let condition = Field::of("condition", &self.condition, limits::PATTERN_CHARS)?;
         let Some(command) = text("command", &self.command, old.map(|old| &*old.command), limits::TEXT_CHARS)? else {
             return match [regex, path, condition].iter().any(|field| matches!(field, Field::Set(_))) {
-                true => Err(MemoError::Unfit("`regex`, `json_path` and `condition` need a `command` to watch")),
+                true => Err(MemoError::Unfit(say!("`regex`, `json_path` and `condition` need a `command` to watch"))),
                 false => Ok(None),
             };
         };
         let pick = match (regex, path, old.and_then(|old| old.pick.clone())) {
-            (Field::Set(_), Field::Set(_), _) => return Err(MemoError::Unfit("give `regex` or `json_path`, not both")),
+            (Field::Set(_), Field::Set(_), _) => {
+                return Err(MemoError::Unfit(say!("give `regex` or `json_path`, not both")));
+            }
             (Field::Set(pattern), ..) => Some(Pick::regex(pattern)?),
             (_, Field::Set(path), _) => Some(Pick::JsonPath(path.into())),
             (Field::Clear, _, Some(Pick::Regex(_))) | (_, Field::Clear, Some(Pick::JsonPath(_))) => None,
@@ -213,7 +216,7 @@ impl Draft {
             (_, Some(old), rule) => Schedule::new(old.start(), rule, &old.zone())?,
             (_, None, Some(rule)) => Schedule::new(usual_start(&rule, is_watcher, now, zone)?, Some(rule), zone)?,
             (_, None, None) if end.is_some() => {
-                return Err(MemoError::Unfit("`until` ends a `repeat`; for one time use `at`"));
+                return Err(MemoError::Unfit(say!("`until` ends a `repeat`; for one time use `at`")));
             }
             (_, None, None) => return Ok(None),
         };
@@ -235,9 +238,11 @@ fn usual_start(rule: &Rule, is_watcher: bool, now: Timestamp, zone: &TimeZone) -
 
 fn check_kind(memo: &Memo) -> Result<(), MemoError> {
     match (memo.kind(), &memo.spec.schedule) {
-        (Kind::Job, None) => Err(MemoError::Unfit("a job needs a time; give `at`, such as `now` or `tomorrow 7am`")),
+        (Kind::Job, None) => {
+            Err(MemoError::Unfit(say!("a job needs a time; give `at`, such as `now` or `tomorrow 7am`")))
+        }
         (Kind::Watcher, None | Some(Schedule { rule: None, .. })) => {
-            Err(MemoError::Unfit("a watcher needs a `repeat`, such as `every 5m`"))
+            Err(MemoError::Unfit(say!("a watcher needs a `repeat`, such as `every 5m`")))
         }
         _ => Ok(()),
     }

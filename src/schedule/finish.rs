@@ -6,6 +6,8 @@ use redb::{ReadableTable, WriteTransaction};
 use super::tables::{self, RUNNING, RUNS};
 use super::watch::{News, Seen, Verdict};
 use super::{Claim, Memo, Memos, Run, Status, limits, outbox};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::store::StoreError;
 use crate::store::database::{decode, if_created};
 use crate::{lock, text};
@@ -32,7 +34,7 @@ pub struct Report {
 #[derive(Debug, Clone)]
 pub enum Ending {
     /// A blank answer counts as a failure.
-    Said(String),
+    Said(Phrase),
     NothingToSay,
     Failed(Failure),
 }
@@ -40,14 +42,14 @@ pub enum Ending {
 #[derive(Debug, Clone, Default)]
 pub struct Failure {
     /// The owner hears of a job's failure again only when this text changes.
-    pub cause: String,
+    pub cause: Phrase,
     /// The needs that were not granted.
     pub lacked: Vec<String>,
 }
 
-impl From<&str> for Failure {
-    fn from(cause: &str) -> Self {
-        Self { cause: cause.into(), lacked: Vec::new() }
+impl<T: Say> From<T> for Failure {
+    fn from(cause: T) -> Self {
+        Self { cause: cause.phrase(), lacked: Vec::new() }
     }
 }
 
@@ -55,12 +57,12 @@ impl Claim {
     /// What the watcher has found in `output`, if it changed, matched or crossed: the cue for its prompt.
     pub fn alert(&self, output: &str) -> Option<String> {
         match self.judge(Ok(output))?.news? {
-            News::Alert(message) => Some(message),
+            News::Alert(message) => Some(message.to_string()),
             News::Recovered(_) | News::Broken(_) => None,
         }
     }
 
-    fn judge(&self, check: Result<&str, &str>) -> Option<Verdict> {
+    fn judge(&self, check: Result<&str, &Phrase>) -> Option<Verdict> {
         let mut seen = self.memo.progress.seen.clone();
         // Someone who asked for the check is waiting for its answer, even the same failure.
         seen.is_broken &= !(self.was_asked && check.is_err());
@@ -78,7 +80,7 @@ fn gist(failure: &Option<String>) -> Option<Vec<&str>> {
 #[derive(Default)]
 struct Conclusion {
     /// Told in any case.
-    said: Option<String>,
+    said: Option<Phrase>,
     failure: Option<Failure>,
     /// The watcher has decided by itself whether the failure is news.
     seen: Option<Seen>,
@@ -91,9 +93,9 @@ impl Conclusion {
         match outcome {
             Outcome::Job(report) => Self::of_job(report),
             Outcome::Check { output, follow_up } => {
-                match claim.judge(output.as_deref().map_err(|failure| failure.cause.as_str())) {
+                match claim.judge(output.as_deref().map_err(|failure| &failure.cause)) {
                     Some(verdict) => Self::of_check(verdict, output.err().unwrap_or_default().lacked, follow_up),
-                    None => Self::failed("a job was run as a check".into()),
+                    None => Self::failed(say!("a job was run as a check").into()),
                 }
             }
         }
@@ -105,8 +107,10 @@ impl Conclusion {
 
     fn of_job(Report { ending, tokens, cost }: Report) -> Self {
         let conclusion = match ending {
-            Ending::Said(answer) if answer.trim().is_empty() => Self::failed("the answer was empty".into()),
-            Ending::Said(answer) => Self { said: Some(answer.trim().into()), ..Self::default() },
+            Ending::Said(answer) if answer.to_string().trim().is_empty() => {
+                Self::failed(say!("the answer was empty").into())
+            }
+            Ending::Said(answer) => Self { said: Some(answer), ..Self::default() },
             Ending::NothingToSay => Self::default(),
             Ending::Failed(failure) => Self::failed(failure),
         };
@@ -127,8 +131,10 @@ impl Conclusion {
         let prompt = Self::of_job(report);
         // A prompt may find the news not worth telling, but its failure never hides the news.
         let said = match (&prompt.said, &prompt.failure) {
-            (Some(answer), _) => Some(format!("{news}\n{answer}")),
-            (_, Some(failure)) => Some(format!("{news}\nIts prompt failed: {}", failure.cause)),
+            (Some(answer), _) => Some(Phrase::lines([news, answer])),
+            (_, Some(failure)) => {
+                Some(Phrase::lines([news, &say!("Its prompt failed: {cause}", cause = failure.cause)]))
+            }
             (None, None) => None,
         };
         Self { said, seen, ..prompt }
@@ -140,7 +146,7 @@ impl Conclusion {
             (_, Some(said)) => (Status::Succeeded, Some(said)),
             (None, None) => (Status::NothingToSay, None),
         };
-        let text = text.map(|text| text::clip(text, limits::TEXT_CHARS));
+        let text = text.map(|text| text.clone().map(&|words| text::clip(words, limits::TEXT_CHARS)));
         Run { finished: Some(now), status, text, tokens: self.tokens, cost: self.cost, ..*run }
     }
 
@@ -153,17 +159,17 @@ impl Conclusion {
         run: &Run,
     ) -> Result<bool, StoreError> {
         let failure = run.text.clone().filter(|_| run.status == Status::Failed && self.seen.is_none());
-        let title = &memo.spec.title;
+        let (title, in_english) = (&memo.spec.title, failure.as_ref().map(Phrase::to_string));
         let content = match (&self.said, &failure) {
-            (Some(said), _) => Some(format!("{title}: {said}")),
-            (_, Some(cause)) if gist(&failure) != gist(&memo.progress.failure) => {
-                Some(format!("{title} failed: {cause}"))
+            (Some(said), _) => Some(say!("{title}: {said}", title, said)),
+            (_, Some(cause)) if gist(&in_english) != gist(&memo.progress.failure) => {
+                Some(say!("{title} failed: {cause}", title, cause))
             }
             _ => None,
         };
-        memo.progress.failure = failure;
+        memo.progress.failure = in_english;
         if let Some(said) = self.said.as_ref().filter(|_| run.status == Status::Succeeded) {
-            memo.remember(said);
+            memo.remember(&said.to_string());
         }
         if let Some(content) = &content {
             outbox::push(change, memo, run, content, self.failure.as_ref().map_or(&[], |failure| &failure.lacked))?;
@@ -252,6 +258,7 @@ fn fail_cut_run(change: &WriteTransaction, id: &str, number: u64, now: i64) -> R
     change.open_table(RUNNING)?.remove((id, number))?;
     let run = change.open_table(RUNS)?.get((id, number))?.map(|row| decode::<Run>(row.value())).transpose()?;
     let (Some(run), Some(mut memo)) = (run, tables::load(change, id)?) else { return Ok(()) };
-    let conclusion = Conclusion::failed("aibox stopped during the run, which may have done part of its work".into());
+    let conclusion =
+        Conclusion::failed(say!("aibox stopped during the run, which may have done part of its work").into());
     conclusion.store(change, &mut memo, Some(number), &conclusion.close(&run, now)).map(drop)
 }

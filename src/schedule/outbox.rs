@@ -4,6 +4,8 @@ use redb::{ReadableTable, ReadableTableMetadata, TableDefinition, WriteTransacti
 use serde::{Deserialize, Serialize};
 
 use super::{Memo, Memos, Priority, Run, limits};
+use crate::phrase::Phrase;
+use crate::say;
 use crate::store::StoreError;
 use crate::store::database::{decode, encode, if_created};
 use crate::text;
@@ -21,7 +23,7 @@ pub struct Notification {
     pub owner: String,
     pub memo: String,
     /// Complete in itself: it also says what was late or dropped.
-    pub content: String,
+    pub content: Phrase,
     pub late: bool,
     pub due: i64,
     pub priority: Priority,
@@ -36,18 +38,18 @@ pub(super) fn push(
     change: &WriteTransaction,
     memo: &mut Memo,
     run: &Run,
-    content: &str,
+    content: &Phrase,
     offer: &[String],
 ) -> Result<(), StoreError> {
     let mut last_id = change.open_table(LAST_ID)?;
     let id = last_id.get(())?.map_or(0, |last| last.value()) + 1;
     last_id.insert((), id)?;
-    let content = text::clip(content, limits::NOTIFICATION_CHARS);
+    let content = content.clone().map(&|words| text::clip(words, limits::NOTIFICATION_CHARS));
     let notification = Notification {
         id,
         owner: memo.spec.owner.clone(),
         memo: memo.spec.id.clone(),
-        content: [content].into_iter().chain(run.lateness(&memo.zone())).collect::<Vec<_>>().join("\n"),
+        content: Phrase::lines([Some(content), run.lateness(&memo.zone())]),
         late: run.is_late(),
         due: run.due,
         priority: memo.spec.priority,
@@ -84,8 +86,11 @@ pub(super) fn is_full(change: &WriteTransaction) -> Result<bool, StoreError> {
 fn to_deliver(stored: &[u8]) -> Result<Notification, StoreError> {
     let mut notification: Notification = decode(stored)?;
     if notification.dropped > 0 {
-        let dropped = text::count(notification.dropped as usize, "earlier notification");
-        notification.content += &format!("\n(Not read in time, and dropped: {dropped} of this memo.)");
+        let dropped = say!(
+            "(Not read in time, and dropped: {count} earlier notification[s] of this memo.)",
+            count = notification.dropped
+        );
+        notification.content = Phrase::lines([notification.content, dropped]);
     }
     Ok(notification)
 }

@@ -2,6 +2,7 @@
 
 use super::rule::Rule;
 use super::{Draft, MemoError, TimeError, when};
+use crate::say;
 
 /// The most words that a time and a rule take at one end of the text.
 const PHRASE_WORDS: usize = 10;
@@ -20,15 +21,17 @@ pub fn parse_remind(text: &str) -> Result<Draft, MemoError> {
         Some((head.len() + if is_length { 0 } else { tail.len() }, title, timing))
     });
     let Some((_, title, timing)) = readings.max_by_key(|(used, ..)| *used) else {
-        return Err(MemoError::Unfit(
-            "cannot find a time at the start or the end; write `/remind in 10 minutes tea` or `/remind tea tomorrow 9am`",
-        ));
+        return Err(MemoError::Unfit(say!(
+            "cannot find a time at the start or the end; write `/remind in 10 minutes tea` or `/remind tea tomorrow 9am`"
+        )));
     };
     match without(title, &["to", "that", "about", "-"]).join(" ") {
-        title if title.is_empty() => Err(MemoError::Unfit("say what the reminder is for, like `/remind +1h tea`")),
-        title if title.split(' ').any(is_clock_time) && !names_an_hour(&timing) => Err(MemoError::Unfit(
-            "the time of day is apart from the day, or unreadable; write `/remind tomorrow 14:30 dentist`",
-        )),
+        title if title.is_empty() => {
+            Err(MemoError::Unfit(say!("say what the reminder is for, like `/remind +1h tea`")))
+        }
+        title if title.split(' ').any(is_clock_time) && !names_an_hour(&timing) => Err(MemoError::Unfit(say!(
+            "the time of day is apart from the day, or unreadable; write `/remind tomorrow 14:30 dentist`"
+        ))),
         title => Ok(Draft { title: Some(title), ..timing }),
     }
 }

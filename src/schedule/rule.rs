@@ -9,6 +9,8 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::{Deserialize, Serialize};
 
 use super::{TimeError, limits, when};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::text;
 
 const MONDAY_TO_FRIDAY: u8 = 0b001_1111;
@@ -95,25 +97,42 @@ pub fn cron(line: &str) -> Result<Cron, TimeError> {
     parser.parse(line).map_err(|error| refuse(error.to_string().trim_end_matches('.').into()))
 }
 
+impl Say for Rule {
+    fn phrase(&self) -> Phrase {
+        match *self {
+            Self::Seconds(seconds) => {
+                say!("every {length}", length = format!("{:#}", SignedDuration::from_secs(seconds)))
+            }
+            Self::Days(1) => say!("daily"),
+            Self::Days(7) => say!("weekly"),
+            Self::Days(days) if days % 7 == 0 => say!("every {weeks} weeks", weeks = days / 7),
+            Self::Days(days) => say!("every {days} days", days),
+            Self::Months(1) => say!("monthly"),
+            Self::Months(12) => say!("yearly"),
+            Self::Months(months) => say!("every {months} months", months),
+            Self::Weekdays(MONDAY_TO_FRIDAY) => say!("weekdays"),
+            Self::Weekdays(WEEKEND) => say!("weekends"),
+            Self::Weekdays(days) => {
+                let names = [
+                    say!("monday"),
+                    say!("tuesday"),
+                    say!("wednesday"),
+                    say!("thursday"),
+                    say!("friday"),
+                    say!("saturday"),
+                    say!("sunday"),
+                ];
+                let named = names.iter().zip(0..).filter(|(_, index)| days & (1 << index) != 0).map(|(name, _)| name);
+                say!("every {days}", days = Phrase::join(named, say!(", ")))
+            }
+            Self::Cron(ref line) => line.phrase(),
+        }
+    }
+}
+
 /// A spelling that [`Rule::parse`] reads back.
 impl fmt::Display for Rule {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match *self {
-            Self::Seconds(seconds) => write!(out, "every {:#}", SignedDuration::from_secs(seconds)),
-            Self::Days(1) => out.write_str("daily"),
-            Self::Days(7) => out.write_str("weekly"),
-            Self::Days(days) if days % 7 == 0 => write!(out, "every {} weeks", days / 7),
-            Self::Days(days) => write!(out, "every {days} days"),
-            Self::Months(1) => out.write_str("monthly"),
-            Self::Months(12) => out.write_str("yearly"),
-            Self::Months(months) => write!(out, "every {months} months"),
-            Self::Weekdays(MONDAY_TO_FRIDAY) => out.write_str("weekdays"),
-            Self::Weekdays(WEEKEND) => out.write_str("weekends"),
-            Self::Weekdays(days) => {
-                let named = when::WEEKDAYS.iter().zip(0..).filter(|(_, index)| days & (1 << index) != 0);
-                write!(out, "every {}", named.map(|(name, _)| *name).collect::<Vec<_>>().join(", "))
-            }
-            Self::Cron(ref line) => out.write_str(line),
-        }
+        self.phrase().fmt(out)
     }
 }

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::cursor::Due;
 use super::series::MOST_COUNTED;
 use crate::clock;
+use crate::phrase::Phrase;
+use crate::say;
 
 /// A run that starts more than this many seconds after its time is late.
 const ON_TIME: i64 = 60;
@@ -20,7 +22,7 @@ pub struct Run {
     pub finished: Option<i64>,
     pub status: Status,
     /// What it said, or why it failed.
-    pub text: Option<String>,
+    pub text: Option<Phrase>,
     pub tokens: u64,
     pub cost: Option<f64>,
 }
@@ -54,12 +56,12 @@ impl Run {
     }
 
     /// The line that a late notification ends with.
-    pub(super) fn lateness(&self, zone: &TimeZone) -> Option<String> {
+    pub(super) fn lateness(&self, zone: &TimeZone) -> Option<Phrase> {
         let due = clock::minute(clock::from_seconds(self.due), zone);
         self.is_late().then(|| match self.covers {
-            ..=1 => format!("(Late: this was due {due}.)"),
-            MOST_COUNTED => format!("(Late: missed at least {MOST_COUNTED} times since {due}.)"),
-            count => format!("(Late: missed {count} times since {due}.)"),
+            ..=1 => say!("(Late: this was due {due}.)", due),
+            MOST_COUNTED => say!("(Late: missed at least {most} times since {due}.)", most = MOST_COUNTED, due),
+            count => say!("(Late: missed {count} times since {due}.)", count, due),
         })
     }
 }

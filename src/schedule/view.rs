@@ -5,6 +5,8 @@ use serde::Serialize;
 
 use super::rule::Rule;
 use super::{Kind, Memo, Mode, Pick, Priority, Run, Schedule, State, Status};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::{clock, text};
 
 /// A memo for `--json`. Fields that a draft also has are spelt as a draft takes them.
@@ -21,6 +23,8 @@ pub struct View {
     pub repeat: Option<String>,
     pub until: Option<String>,
     pub next: Vec<String>,
+    /// When it runs, in words.
+    pub timing: Phrase,
     #[serde(flatten)]
     pub work: Option<WorkView>,
     pub last_run: Option<RunView>,
@@ -49,7 +53,7 @@ pub struct RunView {
     pub started: String,
     pub finished: Option<String>,
     pub status: Status,
-    pub text: Option<String>,
+    pub text: Option<Phrase>,
     pub tokens: u64,
     pub cost: Option<f64>,
 }
@@ -77,14 +81,14 @@ impl Run {
 
 impl Schedule {
     /// `once`, `daily`, `on the cron line 0 8 * * *`, with any end.
-    fn describe(&self) -> String {
+    fn describe(&self) -> Phrase {
         let rule = match &self.rule {
-            None => "once".into(),
-            Some(Rule::Cron(line)) => format!("on the cron line `{line}`"),
-            Some(rule) => rule.to_string(),
+            None => say!("once"),
+            Some(Rule::Cron(line)) => say!("on the cron line `{line}`", line),
+            Some(rule) => rule.phrase(),
         };
         match self.end {
-            Some(end) => format!("{rule} until {}", clock::minute(clock::from_seconds(end), &self.zone())),
+            Some(end) => say!("{rule} until {end}", rule, end = clock::minute(clock::from_seconds(end), &self.zone())),
             None => rule,
         }
     }
@@ -103,31 +107,35 @@ impl Memo {
     }
 
     /// `daily; next Sunday 2027-01-03 08:00 +01:00 (Europe/Oslo)`
-    pub fn timing(&self) -> String {
+    pub fn timing(&self) -> Phrase {
         let state = match (self.state(), self.progress.next) {
-            (State::Done, _) => "done".into(),
-            (State::Paused, _) => "paused".into(),
-            (State::Active, None) => "no time".into(),
+            (State::Done, _) => say!("done"),
+            (State::Paused, _) => say!("paused"),
+            (State::Active, None) => say!("no time"),
             (State::Active, Some(next)) => {
-                let lead = if self.progress.snooze.is_some() { "snoozed until" } else { "next" };
-                format!("{lead} {}", clock::describe(clock::from_seconds(next), &self.zone()))
+                let time = clock::describe(clock::from_seconds(next), &self.zone());
+                if self.progress.snooze.is_some() {
+                    say!("snoozed until {time}", time)
+                } else {
+                    say!("next {time}", time)
+                }
             }
         };
         match &self.spec.schedule {
-            Some(schedule) => format!("{}; {state}", schedule.describe()),
+            Some(schedule) => Phrase::clauses([schedule.describe(), state]),
             None => state,
         }
     }
 
     /// `Reminder 3fa9c2d1 “pills”: daily; next Sunday 2027-01-03 08:00 +01:00 (Europe/Oslo).`
-    pub fn confirmation(&self) -> String {
-        format!(
-            "{:?} {} “{}”: {}.",
-            self.kind(),
-            self.spec.id,
-            text::visible_line(&self.spec.title, 120),
-            self.timing()
-        )
+    pub fn confirmation(&self) -> Phrase {
+        let (id, title, timing) = (&self.spec.id, text::visible_line(&self.spec.title, 120), self.timing());
+        match self.kind() {
+            Kind::Note => say!("Note {id} “{title}”: {timing}.", id, title, timing),
+            Kind::Reminder => say!("Reminder {id} “{title}”: {timing}.", id, title, timing),
+            Kind::Job => say!("Job {id} “{title}”: {timing}.", id, title, timing),
+            Kind::Watcher => say!("Watcher {id} “{title}”: {timing}.", id, title, timing),
+        }
     }
 
     pub fn view(&self) -> View {
@@ -144,6 +152,7 @@ impl Memo {
             repeat: schedule.and_then(|schedule| schedule.rule.as_ref()).map(Rule::to_string),
             until: schedule.and_then(|schedule| schedule.end).map(|end| rfc3339(end, &zone)),
             next: self.next_times(),
+            timing: self.timing(),
             work: matches!(self.kind(), Kind::Job | Kind::Watcher).then(|| self.work_view()),
             last_run: self.progress.last_run.as_ref().map(|run| run.view(&zone)),
         }

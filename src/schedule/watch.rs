@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::MemoError;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::text;
 
 /// How much of a value is kept and shown. A checksum covers the rest.
@@ -49,10 +51,10 @@ pub struct Seen {
 #[derive(Debug, Clone, PartialEq)]
 pub enum News {
     /// The value changed, matched or crossed.
-    Alert(String),
+    Alert(Phrase),
     /// The value is back to normal, or the check works again.
-    Recovered(String),
-    Broken(String),
+    Recovered(Phrase),
+    Broken(Phrase),
 }
 
 #[derive(Debug, PartialEq)]
@@ -60,45 +62,45 @@ pub struct Verdict {
     pub seen: Seen,
     pub news: Option<News>,
     /// Why the check failed, whether or not that is news.
-    pub failure: Option<String>,
+    pub failure: Option<Phrase>,
 }
 
 impl Watch {
     pub(super) fn new(command: String, pick: Option<Pick>, condition: Condition) -> Result<Self, MemoError> {
         if condition == Condition::Matches(None) && !matches!(pick, Some(Pick::Regex(_))) {
-            return Err(MemoError::invalid("condition", "say what must match, like `matches in stock`"));
+            return Err(MemoError::invalid("condition", say!("say what must match, like `matches in stock`")));
         }
         Ok(Self { command, pick, condition })
     }
 
     /// Judges the command's output, or the cause of its failure.
-    pub(super) fn judge(&self, before: &Seen, check: Result<&str, &str>) -> Verdict {
-        match check.map_err(String::from).and_then(|output| self.compare(before, output)) {
+    pub(super) fn judge(&self, before: &Seen, check: Result<&str, &Phrase>) -> Verdict {
+        match check.map_err(Phrase::clone).and_then(|output| self.compare(before, output)) {
             Ok((seen, news)) => {
-                let mended = before.is_broken.then(|| News::Recovered("the check works again".into()));
+                let mended = before.is_broken.then(|| News::Recovered(say!("the check works again")));
                 Verdict { seen, news: news.or(mended), failure: None }
             }
             Err(cause) => Verdict {
                 seen: Seen { is_broken: true, ..before.clone() },
-                news: (!before.is_broken).then(|| News::Broken(format!("the check failed: {cause}"))),
+                news: (!before.is_broken).then(|| News::Broken(say!("the check failed: {cause}", cause))),
                 failure: Some(cause),
             },
         }
     }
 
-    fn compare(&self, before: &Seen, output: &str) -> Result<(Seen, Option<News>), String> {
+    fn compare(&self, before: &Seen, output: &str) -> Result<(Seen, Option<News>), Phrase> {
         let picked = self.pick.as_ref().map_or_else(|| Ok(output.trim().to_owned()), |pick| pick.from(output));
         let (is_met, value) = match &self.condition {
             Condition::Changes => return Ok(changed(before, &picked?)),
             Condition::Matches(None) => (picked.is_ok(), picked.unwrap_or_else(|_| output.trim().into())),
-            Condition::Matches(Some(pattern)) => (regex(pattern)?.is_match(picked.as_ref()?), picked?),
-            Condition::Above(limit) => (number(picked.as_ref()?)? > *limit, picked?),
-            Condition::Below(limit) => (number(picked.as_ref()?)? < *limit, picked?),
+            Condition::Matches(Some(pattern)) => (regex(pattern)?.is_match(&picked.clone()?), picked?),
+            Condition::Above(limit) => (number(&picked.clone()?)? > *limit, picked?),
+            Condition::Below(limit) => (number(&picked.clone()?)? < *limit, picked?),
         };
         let (condition, value) = (&self.condition, text::clip(&value, SHOWN_CHARS));
         let news = match (before.is_met, is_met) {
-            (false, true) => Some(News::Alert(format!("now {condition}: {value}"))),
-            (true, false) => Some(News::Recovered(format!("no longer {condition}: {value}"))),
+            (false, true) => Some(News::Alert(say!("now {condition}: {value}", condition, value))),
+            (true, false) => Some(News::Recovered(say!("no longer {condition}: {value}", condition, value))),
             _ => None,
         };
         Ok((Seen { is_met, ..Seen::default() }, news))
@@ -108,23 +110,25 @@ impl Watch {
 fn changed(before: &Seen, value: &str) -> (Seen, Option<News>) {
     let value = (text::clip(value, SHOWN_CHARS), crc32fast::hash(value.as_bytes()));
     let news = before.value.as_ref().filter(|old| **old != value).map(|old| match old.0 == value.0 {
-        true => format!("changed, past its first {SHOWN_CHARS} characters"),
-        false => format!("changed from “{}” to “{}”", old.0, value.0),
+        true => say!("changed, past its first {most} characters", most = SHOWN_CHARS),
+        false => say!("changed from “{old}” to “{new}”", old = old.0, new = value.0),
     });
     (Seen { value: Some(value), ..Seen::default() }, news.map(News::Alert))
 }
 
-fn regex(pattern: &str) -> Result<Regex, String> {
-    Regex::new(pattern).map_err(|error| format!("`{pattern}` is not a regex: {error}"))
+fn regex(pattern: &str) -> Result<Regex, Phrase> {
+    Regex::new(pattern).map_err(|error| say!("`{pattern}` is not a regex: {error}", pattern, error = error.to_string()))
 }
 
 /// The first number in `value`, as in `temp=48.3'C` or `$1,299.00`. Other commas are decimal commas.
-fn number(value: &str) -> Result<f64, String> {
+fn number(value: &str) -> Result<f64, Phrase> {
     let pattern = regex(r"(-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?\b)|-?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?")?;
     let value = &value.replace('\u{2212}', "-");
     let found =
         pattern.captures(value).map(|found| found[0].replace(',', if found.get(1).is_some() { "" } else { "." }));
-    found.and_then(|digits| digits.parse().ok()).ok_or_else(|| format!("no number in “{}”", text::clip(value, 80)))
+    found
+        .and_then(|digits| digits.parse().ok())
+        .ok_or_else(|| say!("no number in “{value}”", value = text::clip(value, 80)))
 }
 
 impl Pick {
@@ -132,17 +136,17 @@ impl Pick {
         regex(pattern).map(|_| Self::Regex(pattern.into())).map_err(|problem| MemoError::invalid("regex", problem))
     }
 
-    fn from(&self, output: &str) -> Result<String, String> {
+    fn from(&self, output: &str) -> Result<String, Phrase> {
         match self {
             Self::Regex(pattern) => {
                 let found = regex(pattern)?.captures(output).and_then(|found| found.get(1).or(found.get(0)));
                 found
                     .map(|found| found.as_str().into())
-                    .ok_or_else(|| format!("nothing in the output matches `{pattern}`"))
+                    .ok_or_else(|| say!("nothing in the output matches `{pattern}`", pattern))
             }
             Self::JsonPath(path) => {
-                let json: Value = serde_json::from_str(output).map_err(|_| "the output is not JSON")?;
-                match json.pointer(&pointer(path)).ok_or_else(|| format!("the output has no `{path}`"))? {
+                let json: Value = serde_json::from_str(output).map_err(|_| say!("the output is not JSON"))?;
+                match json.pointer(&pointer(path)).ok_or_else(|| say!("the output has no `{path}`", path))? {
                     Value::String(text) => Ok(text.clone()),
                     other => Ok(other.to_string()),
                 }
@@ -173,19 +177,26 @@ impl Condition {
             ("matches", pattern, _) => regex(pattern).map(|_| Self::Matches(Some(pattern.into()))).map_err(refuse),
             ("above", _, Some(limit)) => Ok(Self::Above(limit)),
             ("below", _, Some(limit)) => Ok(Self::Below(limit)),
-            _ => Err(refuse("write `changes`, `matches REGEX`, `above 30` or `below 5`".into())),
+            _ => Err(refuse(say!("write `changes`, `matches REGEX`, `above 30` or `below 5`"))),
         }
     }
 }
 
+impl Say for Condition {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Changes => say!("changes"),
+            Self::Matches(None) => say!("matches"),
+            Self::Matches(Some(pattern)) => say!("matches {pattern}", pattern),
+            Self::Above(limit) => say!("above {limit}", limit),
+            Self::Below(limit) => say!("below {limit}", limit),
+        }
+    }
+}
+
+/// A spelling that [`Condition::parse`] reads back.
 impl fmt::Display for Condition {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Changes => out.write_str("changes"),
-            Self::Matches(None) => out.write_str("matches"),
-            Self::Matches(Some(pattern)) => write!(out, "matches {pattern}"),
-            Self::Above(limit) => write!(out, "above {limit}"),
-            Self::Below(limit) => write!(out, "below {limit}"),
-        }
+        self.phrase().fmt(out)
     }
 }

@@ -10,26 +10,44 @@ pub mod pulse;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::phrase::{Phrase, Say};
+use crate::say;
+
 /// A failure to read or write the home.
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum StoreError {
-    #[error("cannot use {}: {source}{}", path.display(), advice(source))]
     Io { path: PathBuf, source: io::Error },
-    #[error("{} was written by a newer aibox; upgrade to open it", .0.display())]
     Newer(PathBuf),
-    #[error("{} belongs to another user; start its daemon, or run this as that user", .0.display())]
     NotOurs(PathBuf),
-    #[error("cannot use the database: {0}")]
     Database(#[from] redb::Error),
-    #[error("a stored value is damaged: {0}")]
     Encoding(#[from] postcard::Error),
 }
 
-fn advice(error: &io::Error) -> &'static str {
+impl Say for StoreError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Io { path, source } => {
+                say!("cannot use {path}: {source}", path = path.display(), source).then(advice(source))
+            }
+            Self::Newer(path) => say!("{path} was written by a newer aibox; upgrade to open it", path = path.display()),
+            Self::NotOurs(path) => say!(
+                "{path} belongs to another user; start its daemon, or run this as that user",
+                path = path.display()
+            ),
+            Self::Database(cause) => say!("cannot use the database: {cause}", cause = cause.to_string()),
+            Self::Encoding(cause) => say!("a stored value is damaged: {cause}", cause = cause.to_string()),
+        }
+    }
+}
+
+fn advice(error: &io::Error) -> Phrase {
     match error.kind() {
-        io::ErrorKind::ReadOnlyFilesystem => ". Mount it for writing; a card that turns read-only by itself is failing",
-        io::ErrorKind::StorageFull => ". Free some space, in the workspace for example",
-        _ => "",
+        io::ErrorKind::ReadOnlyFilesystem => {
+            say!(". Mount it for writing; a card that turns read-only by itself is failing")
+        }
+        io::ErrorKind::StorageFull => say!(". Free some space, in the workspace for example"),
+        _ => Phrase::default(),
     }
 }
 

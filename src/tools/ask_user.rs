@@ -3,6 +3,7 @@ use serde::Deserialize;
 
 use super::{Call, Context, Errand, Pending, Tool, ToolError, Work};
 use crate::gate::Action;
+use crate::say;
 
 const LONGEST: usize = 4000;
 const MOST_CHOICES: usize = 12;
@@ -28,7 +29,7 @@ impl Call for AskUser {
                     "a question has 1 to {LONGEST} bytes and at most {MOST_CHOICES} choices"
                 )));
             }
-            Ok(Action::Look("Ask a question".into()))
+            Ok(Action::Look(say!("Ask a question")))
         })
     }
 

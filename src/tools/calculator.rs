@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{Call, Context, Output, Pending, Tool, ToolError, Work, look};
 use crate::gate::Action;
+use crate::say;
 use crate::store::off_thread;
 
 const LONGEST: usize = 1000;
@@ -92,13 +93,16 @@ fn evaluate(expression: &str) -> Result<String, String> {
 
 impl Call for Calculator {
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
-        look(format!("Calculate {}", self.expression))
+        look(say!("Calculate {expression}", expression = self.expression))
     }
 
     fn work<'a>(&'a self, _: &'a Context) -> Work<'a> {
         let expression = self.expression.clone();
-        Work::run(
-            async move { off_thread(move || evaluate(&expression)).await.map(Output::ok).map_err(ToolError::Refused) },
-        )
+        Work::run(async move {
+            off_thread(move || evaluate(&expression))
+                .await
+                .map(Output::ok)
+                .map_err(|why| ToolError::Refused(why.into()))
+        })
     }
 }

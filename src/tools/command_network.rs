@@ -12,6 +12,7 @@ use crate::gate::Scope;
 use crate::gate::needs::{HOST, LAN};
 use crate::lock;
 use crate::net::{Consent, Egress, Target};
+use crate::phrase::Phrase;
 
 const MOST_REFUSALS: usize = 5;
 
@@ -53,7 +54,7 @@ impl Standing {
         Self { permits, egress }
     }
 
-    fn check<'a>(&self, kind: &str, target: &Target) -> BoxFuture<'a, Result<(), String>> {
+    fn check<'a>(&self, kind: &str, target: &Target) -> BoxFuture<'a, Result<(), Phrase>> {
         let scope = Scope::of(kind, target.to_string());
         let is_permitted = self.egress.is_allowed(target) || self.permits.iter().any(|permit| permit.covers(&scope));
         Box::pin(std::future::ready(
@@ -65,11 +66,11 @@ impl Standing {
 }
 
 impl Consent for Standing {
-    fn may_contact<'a>(&'a self, target: &'a Target, _: Option<&'a Url>) -> BoxFuture<'a, Result<(), String>> {
+    fn may_contact<'a>(&'a self, target: &'a Target, _: Option<&'a Url>) -> BoxFuture<'a, Result<(), Phrase>> {
         self.check(HOST, target)
     }
 
-    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), String>> {
+    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), Phrase>> {
         self.check(LAN, target)
     }
 }

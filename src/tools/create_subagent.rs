@@ -3,6 +3,7 @@ use serde::Deserialize;
 
 use super::{Call, Context, Errand, Pending, Tool, Work, look};
 use crate::gate::Action;
+use crate::say;
 use crate::text;
 
 /// Give a task to a helper that sees nothing of this conversation, and get its answer. Several calls in one reply run
@@ -30,7 +31,7 @@ impl CreateSubagent {
 impl Call for CreateSubagent {
     /// Each of the sub-agent's own calls passes the gate.
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
-        look(format!("Sub-agent: {}", text::clip(&self.task, 80)))
+        look(say!("Sub-agent: {task}", task = text::clip(&self.task, 80)))
     }
 
     fn work<'a>(&'a self, _: &'a Context) -> Work<'a> {

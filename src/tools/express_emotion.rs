@@ -4,6 +4,7 @@ use serde::Deserialize;
 use super::{Call, Context, Output, Pending, Tool, ToolError, Work, look};
 use crate::gate::Action;
 use crate::protocol::Event;
+use crate::say;
 use crate::store::off_thread;
 use crate::text;
 
@@ -25,7 +26,7 @@ impl Tool for ExpressEmotion {
 
 impl Call for ExpressEmotion {
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
-        look("Show a mood")
+        look(say!("Show a mood"))
     }
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {

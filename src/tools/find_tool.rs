@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{Call, Context, Output, Pending, Tool, Work, look};
 use crate::gate::Action;
+use crate::say;
 
 /// Get the arguments of a further tool, to use with call_tool:
 #[derive(Deserialize, JsonSchema)]
@@ -19,7 +20,7 @@ impl Tool for FindTool {
 
 impl Call for FindTool {
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
-        look(format!("Look up the tool {}", self.name))
+        look(say!("Look up the tool {name}", name = self.name))
     }
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use super::{Call, Context, Output, Pending, Tool, ToolError, Work, look};
 use crate::clock;
 use crate::gate::Action;
+use crate::say;
 
 /// The date and time now.
 #[derive(Deserialize, JsonSchema)]
@@ -19,7 +20,7 @@ impl Tool for GetCurrentTime {
 
 impl Call for GetCurrentTime {
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
-        look("Look at the clock")
+        look(say!("Look at the clock"))
     }
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {

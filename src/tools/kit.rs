@@ -8,6 +8,7 @@ use super::{Outputs, ToolError};
 use crate::clock;
 use crate::gate::{Grant, Grants, Holder};
 use crate::memory::Memories;
+use crate::phrase::Phrase;
 use crate::prompts::Prompts;
 use crate::sandbox::{Background, Sandbox};
 use crate::schedule::{MemoError, Memos};
@@ -43,7 +44,7 @@ pub enum News {
     },
     /// The outbox has something new.
     Notified,
-    Warning(String),
+    Warning(Phrase),
 }
 
 impl Kit {

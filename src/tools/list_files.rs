@@ -3,6 +3,7 @@ use serde::Deserialize;
 
 use super::{Call, Context, Output, Pending, Reach, Tool, Work, look};
 use crate::gate::Action;
+use crate::say;
 use crate::workspace::LastLink;
 
 /// A listing longer than this is rarely what was wanted.
@@ -30,7 +31,7 @@ impl Call for ListFiles {
 
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
         let folder = if matches!(self.path.as_str(), "" | ".") { "the workspace" } else { &self.path };
-        look(if self.contains.is_empty() { format!("List {folder}") } else { format!("Search {folder}") })
+        look(if self.contains.is_empty() { say!("List {folder}", folder) } else { say!("Search {folder}", folder) })
     }
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {

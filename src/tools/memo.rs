@@ -5,6 +5,8 @@ use serde_json::{Map, Value, json};
 use super::{Call, Context, Output, Pending, Tool, ToolError, Work, needs};
 use crate::gate::needs::SCRIPT;
 use crate::gate::{Action, Holder, Scope};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::schedule::{self, Draft, Filter, Kind, Memo as Stored, Memos, State};
 use crate::store::edits::Entity;
 use crate::{clock, text};
@@ -37,6 +39,29 @@ enum Verb {
     Snooze,
     Run,
     History,
+}
+
+impl Verb {
+    fn applied_to(self, memo: &Stored) -> Phrase {
+        let title = text::clip(&memo.spec.title, 60);
+        let memo = match memo.kind() {
+            Kind::Note => say!("the note “{title}”", title),
+            Kind::Reminder => say!("the reminder “{title}”", title),
+            Kind::Job => say!("the job “{title}”", title),
+            Kind::Watcher => say!("the watcher “{title}”", title),
+        };
+        match self {
+            Self::Add => say!("Add {memo}", memo),
+            Self::Update => say!("Update {memo}", memo),
+            Self::Complete => say!("Complete {memo}", memo),
+            Self::Delete => say!("Delete {path}", path = memo),
+            Self::Pause => say!("Pause {memo}", memo),
+            Self::Resume => say!("Resume {memo}", memo),
+            Self::Snooze => say!("Snooze {memo}", memo),
+            Self::Run => say!("Run {memo}", memo),
+            Self::List | Self::History => say!("Look at memos"),
+        }
+    }
 }
 
 impl Tool for Memo {
@@ -84,16 +109,9 @@ impl Memo {
         if let Some(name) = self.unknown.keys().next() {
             return Err(ToolError::Arguments(format!("unknown field `{}`; a time goes in `at`", text::clip(name, 40))));
         }
-        let phrase = |memo: &Stored| {
-            format!(
-                "{:?} the {} “{}”",
-                self.action,
-                format!("{:?}", memo.kind()).to_lowercase(),
-                text::clip(&memo.spec.title, 60)
-            )
-        };
+        let phrase = |memo: &Stored| self.action.applied_to(memo);
         Ok(match self.action {
-            Verb::List | Verb::History => Action::Look("Look at memos".into()),
+            Verb::List | Verb::History => Action::Look(say!("Look at memos")),
             Verb::Add | Verb::Update => match self.preview(context).await? {
                 // Under outside content even a job that needs nothing may be a stranger's idea.
                 Preview { memo, grants: Some(grants) }
@@ -156,14 +174,14 @@ impl Memo {
         let memo = context.kit.with_memos(apply).await?;
         context.kit.changed(context.owner, Entity::Memo, &memo.spec.id);
         let said = if verb == Verb::Delete {
-            format!("Deleted “{}”.", text::visible_line(&memo.spec.title, 120))
+            say!("Deleted “{title}”.", title = text::visible_line(&memo.spec.title, 120))
         } else {
             memo.confirmation()
         };
         Ok(Output {
             outside: memo.spec.outside && !context.host.is_marked(),
             json: json!(memo.view()),
-            ..Output::ok(said)
+            ..Output::said(said)
         })
     }
 
@@ -175,27 +193,22 @@ impl Memo {
         );
         let listing = context.kit.with_memos(move |memos| memos.list(&owner, &filter)).await?;
         let line = |memo: &Stored| {
-            memo.confirmation()
-                + &memo
-                    .spec
-                    .details
-                    .iter()
-                    .map(|details| format!(" {}", text::visible_line(details, 200)))
-                    .collect::<String>()
+            let details = memo.spec.details.as_ref().map(|details| text::visible_line(details, 200));
+            Phrase::sentences([memo.confirmation(), details.phrase()])
         };
         // Old, finished memos would crowd out the rest.
         let is_shown = |(at, memo): &(usize, &Stored)| memo.state() != State::Done || *at < 20;
-        let mut lines: Vec<String> =
+        let mut lines: Vec<Phrase> =
             listing.memos.iter().enumerate().filter(is_shown).map(|(_, memo)| line(memo)).collect();
         match listing.total - lines.len() {
-            0 if lines.is_empty() => lines.push("There are no memos.".into()),
+            0 if lines.is_empty() => lines.push(say!("There are no memos.")),
             0 => {}
-            more => lines.push(format!("And {more} more; words of a title, or a tag, narrow the list.")),
+            more => lines.push(say!("And {more} more; words of a title, or a tag, narrow the list.", more)),
         }
         Ok(Output {
             outside: listing.memos.iter().any(|memo| memo.spec.outside),
             json: listing.memos.iter().map(|memo| json!(memo.view())).collect(),
-            ..Output::ok(lines.join("\n"))
+            ..Output::said(Phrase::lines(lines))
         })
     }
 
@@ -214,7 +227,7 @@ impl Memo {
                 run.due,
                 run.status,
                 run.tokens,
-                text::visible_line(run.text.as_deref().unwrap_or_default(), 300)
+                text::visible_line(&run.text.phrase().to_string(), 300)
             )
         };
         let text = format!("{}\n{}{}", memo.confirmation(), details(&memo), runs.iter().map(line).collect::<String>());
@@ -226,16 +239,16 @@ impl Memo {
     }
 }
 
-fn details(memo: &Stored) -> String {
-    let work = &memo.spec.work;
-    let parts = [
-        Some(format!("When: {}", memo.timing())),
-        memo.spec.details.clone(),
-        work.watch.as_ref().map(|watch| format!("Checks: {}\nSpeaks up when it: {}", watch.command, watch.condition)),
-        work.prompt.as_ref().map(|prompt| format!("Prompt: {prompt}")),
-        work.read_only.then(|| "It is read-only.".to_owned()),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+fn details(memo: &Stored) -> Phrase {
+    let (work, watch) = (&memo.spec.work, memo.spec.work.watch.as_ref());
+    Phrase::lines([
+        Some(say!("When: {timing}", timing = memo.timing())),
+        Some(memo.spec.details.phrase()),
+        watch.map(|watch| say!("Checks: {command}", command = watch.command)),
+        watch.map(|watch| say!("Speaks up when it: {condition}", condition = watch.condition)),
+        work.prompt.as_ref().map(|prompt| say!("Prompt: {prompt}", prompt)),
+        work.read_only.then(|| say!("It is read-only.")),
+    ])
 }
 
 impl Call for Memo {

@@ -4,6 +4,8 @@ use serde::Deserialize;
 use super::{Call, Context, Output, Pending, Tool, ToolError, Work};
 use crate::gate::Action;
 use crate::memory::{Draft, Id, Memory as Stored, MemoryError, Patch};
+use crate::phrase::Phrase;
+use crate::say;
 use crate::store::edits::Entity;
 use crate::{clock, text};
 
@@ -63,18 +65,24 @@ pub(super) async fn save(context: &Context<'_>, draft: Draft) -> Result<Output, 
     let (owner, cause) = (context.owner.to_owned(), context.cause.clone());
     let draft = Draft { flagged: context.host.is_marked(), source: "aibox".into(), ..draft };
     let saved = context.kit.with_memories(move |memories| memories.save(&owner, draft, &cause, clock::now())).await?;
-    Ok(changed(context, if saved.is_new { "Saved" } else { "Already known, so updated" }, &saved.memory))
+    let id = saved.memory.id;
+    let said = if saved.is_new { say!("Saved: {id}.", id) } else { say!("Already known, so updated: {id}.", id) };
+    Ok(kept(context, said, &saved.memory))
 }
 
-fn changed(context: &Context, verb: &str, memory: &Stored) -> Output {
+fn changed(context: &Context, said: Phrase, memory: &Stored) -> Output {
     context.kit.changed(context.owner, Entity::Memory, memory.id);
-    let output = Output { json: serde_json::json!(memory), ..Output::ok(format!("{verb}: {}.", memory.id)) };
-    if !memory.flagged || verb == "Deleted" {
+    Output { json: serde_json::json!(memory), ..Output::said(said) }
+}
+
+fn kept(context: &Context, said: Phrase, memory: &Stored) -> Output {
+    let output = changed(context, said, memory);
+    if !memory.flagged {
         return output;
     }
-    let how = format!(
-        "Memory {0} was saved after reading outside content. It is recalled by itself only after `/confirm {0}`.",
-        memory.id
+    let how = say!(
+        "Memory {id} was saved after reading outside content. It is recalled by itself only after `/confirm {id}`.",
+        id = memory.id
     );
     context.watcher.event(crate::protocol::Event::info(&how));
     output.remark(how)
@@ -105,9 +113,9 @@ impl Memory {
                 let id = self.target(context).await?.id;
                 let flagged = (context.host.is_marked() && (content.is_some() || topic.is_some())).then_some(true);
                 let patch = Patch { content, topic, tags, importance, flagged };
-                Ok(changed(
+                Ok(kept(
                     context,
-                    "Updated",
+                    say!("Updated: {id}.", id),
                     &kit.with_memories(move |memories| memories.update(&owner, id, patch, &cause, clock::now()))
                         .await?,
                 ))
@@ -116,7 +124,7 @@ impl Memory {
                 let id = self.target(context).await?.id;
                 Ok(changed(
                     context,
-                    "Deleted",
+                    say!("Deleted: {id}.", id),
                     &kit.with_memories(move |memories| memories.delete(&owner, id, &cause)).await?,
                 ))
             }
@@ -150,23 +158,19 @@ fn found(memories: Vec<Stored>, said: Vec<super::Said>) -> Output {
 impl Call for Memory {
     fn action<'a>(&'a self, context: &'a Context) -> Pending<'a, Action> {
         Box::pin(async move {
-            let record = |verb: &str, about: &str, details: &str| Action::Record {
-                phrase: format!("{verb} the memory “{}”", text::clip(about, 40)),
-                details: details.to_owned(),
-            };
+            let record = |phrase, details: &str| Action::Record { phrase, details: details.into() };
             Ok(match self.action {
-                Verb::Save => Action::Record {
-                    phrase: "Save a memory".into(),
-                    details: required(&self.content, "content")?.to_owned(),
-                },
+                Verb::Save => record(say!("Save a memory"), required(&self.content, "content")?),
                 Verb::Update => {
-                    record("Change", &self.target(context).await?.content, self.content.as_deref().unwrap_or_default())
+                    let about = text::clip(&self.target(context).await?.content, 40);
+                    record(say!("Change the memory “{about}”", about), self.content.as_deref().unwrap_or_default())
                 }
                 Verb::Delete => {
-                    self.target(context).await.map(|memory| record("Delete", &memory.content, &memory.content))?
+                    let content = self.target(context).await?.content;
+                    record(say!("Delete the memory “{about}”", about = text::clip(&content, 40)), &content)
                 }
-                Verb::Search => Action::Look(format!("Search memory for {}", text::clip(self.query()?, 80))),
-                Verb::Get | Verb::Recent => Action::Look("Look in memory".into()),
+                Verb::Search => Action::Look(say!("Search memory for {query}", query = text::clip(self.query()?, 80))),
+                Verb::Get | Verb::Recent => Action::Look(say!("Look in memory")),
             })
         })
     }

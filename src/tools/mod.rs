@@ -43,10 +43,12 @@ pub use self::registry::{Parsed, Role, Toolset};
 use crate::config::Config;
 use crate::gate::{Action, Scope};
 use crate::net::{Consent, Egress, EgressError};
+use crate::phrase::{Phrase, Say};
 use crate::prompts::PersonaError;
 use crate::protocol::Event;
 use crate::sandbox::Clock;
 use crate::sandbox::{BackgroundError, Exit, Policy, SandboxError, Stream};
+use crate::say;
 use crate::store::StoreError;
 use crate::store::edits::Cause;
 use crate::workspace::Tripwire;
@@ -148,9 +150,9 @@ pub enum ToolError {
     #[error("{path}: {source}")]
     File { path: String, source: FileError },
     #[error("{0}")]
-    Refused(String),
-    #[error("not run: “{what}” needs approval, which a job or sub-agent cannot wait for")]
-    Unapproved { what: String, scope: Option<Scope> },
+    Refused(Phrase),
+    #[error("{}", self.phrase())]
+    Unapproved { what: Phrase, scope: Option<Scope> },
     #[error(transparent)]
     Checkpoint(#[from] CheckpointError),
     #[error(transparent)]
@@ -171,6 +173,28 @@ pub enum ToolError {
     Store(#[from] StoreError),
 }
 
+impl Say for ToolError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::File { path, source } => path.phrase().then(": ").then(source),
+            Self::Refused(why) => why.clone(),
+            Self::Unapproved { what, .. } => {
+                say!("not run: “{what}” needs approval, which a job or sub-agent cannot wait for", what)
+            }
+            Self::Checkpoint(error) => error.phrase(),
+            Self::Sandbox(error) => error.phrase(),
+            Self::Background(error) => error.phrase(),
+            Self::Memory(error) => error.phrase(),
+            Self::Memo(error) => error.phrase(),
+            Self::Egress(error) => error.phrase(),
+            Self::Page(error) => error.phrase(),
+            Self::Store(error) => error.phrase(),
+            // The rest tell a model how to mend its call.
+            other => other.to_string().into(),
+        }
+    }
+}
+
 impl ToolError {
     pub fn at(path: &str) -> impl FnOnce(FileError) -> Self {
         move |source| Self::File { path: crate::text::clip(path, 200), source }
@@ -180,6 +204,8 @@ impl ToolError {
 pub struct Output {
     pub ok: bool,
     pub text: String,
+    /// The same for a person, where it is a sentence of ours.
+    pub said: Option<Phrase>,
     /// Said after the text, even when that is cut.
     pub footer: String,
     /// How the command ended, if the call was one.
@@ -197,6 +223,7 @@ impl Output {
         Self {
             ok: true,
             text: text.into(),
+            said: None,
             footer: String::new(),
             exit: None,
             outside: false,
@@ -205,8 +232,29 @@ impl Output {
         }
     }
 
-    pub fn failed(why: impl std::fmt::Display) -> Self {
-        Self { ok: false, ..Self::ok(format!("Error: {why}")) }
+    pub fn said(said: Phrase) -> Self {
+        Self { said: Some(said.clone()), ..Self::ok(said.to_string()) }
+    }
+
+    pub fn failed(why: impl Say + std::fmt::Display) -> Self {
+        Self { ok: false, said: Some(why.phrase()), ..Self::ok(format!("Error: {why}")) }
+    }
+
+    /// All of it, for a person who made the call.
+    pub fn whole(&self) -> Phrase {
+        self.said.clone().unwrap_or_else(|| self.text.phrase())
+    }
+
+    /// How the call went, in a few words.
+    pub fn gist(&self) -> Phrase {
+        let count = self.text.lines().count();
+        match (&self.said, self.exit) {
+            (Some(said), _) if count <= 1 || !self.ok => said.clone(),
+            (_, Some(exit)) if !self.ok => exit.phrase(),
+            _ if !self.ok => say!("failed"),
+            _ if count == 0 => say!("done"),
+            _ => say!("done, with {count} line[s] for the agent", count),
+        }
     }
 
     pub fn remark(mut self, remark: impl std::fmt::Display) -> Self {
@@ -288,8 +336,8 @@ trait Tool: Call + DeserializeOwned + JsonSchema + 'static {
 }
 
 /// The action of a call that changes nothing.
-fn look<'a>(phrase: impl Into<String>) -> Pending<'a, Action> {
-    Box::pin(std::future::ready(Ok(Action::Look(phrase.into()))))
+fn look<'a>(phrase: Phrase) -> Pending<'a, Action> {
+    Box::pin(std::future::ready(Ok(Action::Look(phrase))))
 }
 
 fn path_of(place: &Place) -> String {

@@ -11,6 +11,8 @@ use super::{Context, Role, ToolError, web};
 use crate::config::Edition;
 use crate::gate::needs::{COMMAND, FOLDER, HOST, LAN, SCRIPT, SECRET, WRITE};
 use crate::gate::{Scope, Script};
+use crate::phrase::Phrase;
+use crate::say;
 use crate::schedule::Work;
 use crate::workspace::{FileError, LastLink, Place};
 
@@ -81,7 +83,7 @@ async fn check_program(line: &str, context: &Context<'_>) -> Result<(), ToolErro
     if found {
         Ok(())
     } else {
-        Err(ToolError::Refused(format!("this box has no program `{program}` that a command can run")))
+        Err(ToolError::Refused(say!("this box has no program `{program}` that a command can run", program)))
     }
 }
 
@@ -90,27 +92,30 @@ pub async fn checked(need: &str, context: &Context<'_>) -> Result<Scope, ToolErr
     let mut scope = Scope::parse(need).map_err(|error| ToolError::Arguments(error.to_string()))?;
     let value = scope.pinned.clone().unwrap_or_default();
     let lack = match scope.tool.as_str() {
-        _ if scope.pinned.is_none() => {
-            context.tools.of(Role::Job).name(&scope.tool).err().map(|_| format!("a job has no tool `{}`", scope.tool))
+        _ if scope.pinned.is_none() => context
+            .tools
+            .of(Role::Job)
+            .name(&scope.tool)
+            .err()
+            .map(|_| say!("a job has no tool `{tool}`", tool = scope.tool)),
+        kind if kind != HOST && context.config.edition == Edition::Open => Some(say!("this edition has no such thing")),
+        FOLDER | WRITE => {
+            context.confinement.policy.check_grant(value.as_ref(), scope.tool == WRITE).err().map(Phrase::from)
         }
-        kind if kind != HOST && context.config.edition == Edition::Open => {
-            Some("this edition has no such thing".into())
-        }
-        FOLDER | WRITE => context.confinement.policy.check_grant(value.as_ref(), scope.tool == WRITE).err(),
         SECRET if context.host.is_own_secret(&value) => {
-            Some("it is one of aibox's own secrets, which no command gets".into())
+            Some(say!("it is one of aibox's own secrets, which no command gets"))
         }
-        SECRET => context.kit.secrets.get(&value).is_none().then(|| "it is not set in keys.env".to_owned()),
+        SECRET => context.kit.secrets.get(&value).is_none().then(|| say!("it is not set in keys.env")),
         COMMAND | SCRIPT => {
             check_program(&value, context).await?;
             scope.scripts = scripts_in(&value, context).await;
             None
         }
         HOST | LAN => None,
-        _ => Some("there is no such kind of need".into()),
+        _ => Some(say!("there is no such kind of need")),
     };
     lack.map_or(Ok(scope), |why| {
-        Err(ToolError::Refused(format!("this box cannot grant `{}`: {why}", crate::text::clip(need, 100))))
+        Err(ToolError::Refused(say!("this box cannot grant `{need}`: {why}", need = crate::text::clip(need, 100), why)))
     })
 }
 

@@ -5,6 +5,7 @@ use super::run_command::time_limit;
 use super::{Call, Context, Output, Pending, Tool, ToolError, Work};
 use crate::gate::Action;
 use crate::sandbox::Report;
+use crate::say;
 use crate::text;
 
 /// Manage background commands. `output` and `wait` give what was printed since you last asked.
@@ -47,13 +48,13 @@ impl Call for Process {
         Box::pin(async move {
             let named = || context.kit.background.report(&self.id).map(|report| text::clip(&report.command, 60));
             Ok(match self.action {
-                Verb::List => Action::Look("List background commands".into()),
-                Verb::Output => Action::Look(format!("Read the output of `{}`", named()?)),
-                Verb::Wait => Action::Look(format!("Wait for `{}`", named()?)),
+                Verb::List => Action::Look(say!("List background commands")),
+                Verb::Output => Action::Look(say!("Read the output of `{line}`", line = named()?)),
+                Verb::Wait => Action::Look(say!("Wait for `{line}`", line = named()?)),
                 Verb::Write => {
-                    Action::Steer { phrase: format!("Send input to `{}`", named()?), input: self.input.clone() }
+                    Action::Steer { phrase: say!("Send input to `{line}`", line = named()?), input: self.input.clone() }
                 }
-                Verb::Kill => Action::Steer { phrase: format!("Stop `{}`", named()?), input: String::new() },
+                Verb::Kill => Action::Steer { phrase: say!("Stop `{line}`", line = named()?), input: String::new() },
             })
         })
     }

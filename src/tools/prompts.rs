@@ -7,6 +7,7 @@ use super::{Call, Context, Output, Pending, Tool, ToolError, Work, memory};
 use crate::gate::{Action, FileChange};
 use crate::memory::Draft;
 use crate::prompts::{IDENTITY, LARGEST_WRITTEN, SOUL, STATUS};
+use crate::say;
 use crate::store::off_thread;
 
 const STATUS_HEADING: &str = "# Where the last conversation left off";
@@ -113,8 +114,8 @@ impl Call for SaveMemoryAndEndConversation {
                 return Ok(change);
             }
             Ok(Action::Record {
-                phrase: "Save a summary and end the conversation".into(),
-                details: format!("{}\n{}", self.summary, self.status()),
+                phrase: say!("Save a summary and end the conversation"),
+                details: format!("{}\n{}", self.summary, self.status()).trim_end().into(),
             })
         })
     }

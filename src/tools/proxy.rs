@@ -6,6 +6,7 @@ use super::{Call, Context, Output, Pending, Tool, ToolError, Work, look};
 use crate::config::Edition;
 use crate::gate::Action;
 use crate::net::{Socks, Target};
+use crate::say;
 use crate::secret::Secret;
 
 /// The only variables that a tool may name, so that no model's key can be sent as a password.
@@ -121,7 +122,7 @@ impl Call for SetProxy {
 
 impl Call for GetProxy {
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
-        look("Look at the proxy")
+        look(say!("Look at the proxy"))
     }
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {

@@ -3,6 +3,7 @@ use serde::Deserialize;
 
 use super::{Call, Context, Output, Outputs, Pending, Reach, Tool, ToolError, Work, look};
 use crate::gate::Action;
+use crate::say;
 use crate::store::off_thread;
 use crate::workspace::{LastLink, read_page};
 
@@ -31,12 +32,12 @@ impl Call for ReadFile {
     }
 
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
-        look(format!("Read {}", self.path))
+        look(say!("Read {name}", name = self.path))
     }
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
         Work::run(async move {
-            let gone = |_| ToolError::Refused("that output is no longer kept; run the call again".into());
+            let gone = |_| ToolError::Refused(say!("that output is no longer kept; run the call again"));
             let (file, outside) = match Outputs::id(&self.path) {
                 Some(id) => (context.kit.outputs.open(context.conversation, id).await.map_err(gone)?, false),
                 None => {

@@ -8,6 +8,7 @@ use super::{Call, Context, Output, Pending, Reach, Role, Tool, ToolError, Visit,
 use crate::config::{Approvals, SandboxConfig};
 use crate::gate::{Action, CommandKind};
 use crate::sandbox::{Capture, Clock, Launch, Network, Stream, Writes};
+use crate::say;
 use crate::secret::ExposeSecret;
 use crate::secret::random_hex;
 use crate::workspace::{BACKGROUND, LastLink, Tripwire};
@@ -68,7 +69,7 @@ impl Call for RunCommand {
                 return Err(ToolError::Arguments("a command has at most 120 KiB and no NUL; put it in a file".into()));
             }
             if self.background && context.tools.role != Role::Person {
-                return Err(ToolError::Refused("jobs and sub-agents cannot leave commands running".into()));
+                return Err(ToolError::Refused(say!("jobs and sub-agents cannot leave commands running")));
             }
             if self.background && self.direct_network {
                 return Err(ToolError::Arguments("a background command cannot have direct network".into()));

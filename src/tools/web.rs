@@ -10,7 +10,9 @@ use super::{Call, Context, Output, Pending, Tool, ToolError, Visit, Work, look};
 use crate::config::Edition;
 use crate::gate::{Action, links};
 use crate::net::{Consent, EgressError, Fetched, Target};
+use crate::phrase::Phrase;
 use crate::sandbox::{Capture, Launch, Stream, Writes};
+use crate::say;
 use crate::store::off_thread;
 use crate::web::search::{self, Engine};
 use crate::web::{self, Document, ReadError, Source};
@@ -43,11 +45,11 @@ impl Tool for Web {
 struct Configured(Target);
 
 impl Consent for Configured {
-    fn may_contact<'a>(&'a self, target: &'a Target, _: Option<&'a Url>) -> BoxFuture<'a, Result<(), String>> {
+    fn may_contact<'a>(&'a self, target: &'a Target, _: Option<&'a Url>) -> BoxFuture<'a, Result<(), Phrase>> {
         self.may_enter_lan(target)
     }
 
-    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), String>> {
+    fn may_enter_lan<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Result<(), Phrase>> {
         let is_engine = *target == self.0 || target.host == self.0.host && target.port == 443;
         Box::pin(std::future::ready(
             is_engine.then_some(()).ok_or("the search engine sent the request elsewhere".into()),
@@ -67,7 +69,7 @@ async fn fetch(url: &Url, context: &Context<'_>) -> Result<Fetched, ToolError> {
     let door = context.host.door(Visit { url: Some(url), may_park: context.may_park, tripwire: None, clock: None });
     let egress = context.host.egress();
     let fetched = context.cancel.run_until_cancelled(egress.get(url, &[], &*door)).await;
-    Ok(fetched.ok_or_else(|| ToolError::Refused("interrupted".into()))??)
+    Ok(fetched.ok_or_else(|| ToolError::Refused(say!("interrupted")))??)
 }
 
 async fn with_source<T: Send + 'static>(
@@ -99,7 +101,7 @@ pub fn watched_page(check: &str) -> Option<(&str, Option<&str>)> {
 /// A PDF is a stranger's input to a large parser, so that runs in the sandbox.
 async fn pdf_text(body: Vec<u8>, context: &Context<'_>) -> Result<String, ToolError> {
     if context.config.edition == Edition::Open {
-        return Err(ToolError::Refused("it is a PDF, which this edition cannot read".into()));
+        return Err(ToolError::Refused(say!("it is a PDF, which this edition cannot read")));
     }
     let launch = Launch {
         input: true,
@@ -114,12 +116,12 @@ async fn pdf_text(body: Vec<u8>, context: &Context<'_>) -> Result<String, ToolEr
     let (_, exit) = tokio::join!(feed, process.run(Some(&clock), context.cancel, keep));
     match text.take().0 {
         text if exit.succeeded() && text.trim().is_empty() => {
-            Err(ToolError::Refused("the PDF has no text: it may be a scan".into()))
+            Err(ToolError::Refused(say!("the PDF has no text: it may be a scan")))
         }
         text if exit.succeeded() => Ok(text),
-        _ => Err(ToolError::Refused(format!(
-            "pdftotext (Debian's poppler-utils) could not read the PDF: {}",
-            errors.take().0.trim()
+        _ => Err(ToolError::Refused(say!(
+            "pdftotext (Debian's poppler-utils) could not read the PDF: {why}",
+            why = errors.take().0.trim()
         ))),
     }
 }
@@ -138,7 +140,7 @@ impl Web {
             .cancel
             .run_until_cancelled(egress.get(&query.url, &headers, &Configured(Target::of(&query.url)?)))
             .await;
-        let fetched = fetched.ok_or_else(|| ToolError::Refused("interrupted".into()))??;
+        let fetched = fetched.ok_or_else(|| ToolError::Refused(say!("interrupted")))??;
         Ok(with_source(fetched, move |source| search::results(&engine, source)).await.0)
     }
 
@@ -172,7 +174,7 @@ impl Web {
         };
         let (text, found) = match document {
             Ok(Document::Text { text, links }) => (text, links),
-            Ok(Document::Pdf) => return Err(ToolError::Refused("the search engine answered with a PDF".into())),
+            Ok(Document::Pdf) => return Err(ToolError::Refused(say!("the search engine answered with a PDF"))),
             // It may quote the server.
             Err(error) => return Ok(Output { outside: true, ..Output::failed(error) }),
         };
@@ -220,9 +222,9 @@ impl Web {
 impl Call for Web {
     fn action<'a>(&'a self, _: &'a Context) -> Pending<'a, Action> {
         look(if self.url.is_empty() {
-            format!("Search the web for {}", text::clip(&self.query, 100))
+            say!("Search the web for {query}", query = text::clip(&self.query, 100))
         } else {
-            format!("Read {}", links::shown(&self.url))
+            say!("Read {name}", name = links::shown(&self.url))
         })
     }
 

@@ -16,6 +16,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use url::Url;
 
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::text;
 use kind::Kind;
 
@@ -49,35 +51,51 @@ impl Document {
 
 /// Some messages quote the server, so they are outside content too.
 #[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum ReadError {
-    #[error("the server answered HTTP {status}{}{excerpt}", if excerpt.is_empty() { "" } else { ": " })]
     Status { status: u16, excerpt: String },
-    #[error("the site blocked the request with a check for bots (HTTP {0})")]
     BotWall(u16),
-    #[error("the page shows nothing without JavaScript, which is not run")]
     ScriptOnly,
-    #[error("the page's markup is too large or too deeply nested to read")]
     TooComplex,
-    #[error("the content is {0}, not text")]
     NotText(String),
-    #[error("the feed is not valid XML: {0}")]
     Feed(String),
-    #[error("the CSS selector cannot be used: {0}")]
     Selector(String),
-    #[error("the CSS selector matches nothing on the page")]
     NoMatch,
-    #[error("a search needs a query of 1 to 400 characters")]
     Query,
-    #[error("{0} blocked the search; try again later, or set up another search engine")]
     SearchBlocked(&'static str),
-    #[error("SearXNG answered HTTP 403; enable JSON by adding `json` to `search.formats` in its settings.yml")]
     SearxngJson,
-    #[error("SearXNG found nothing, and some of its engines failed: {0}")]
     SearxngEngines(String),
-    #[error("Brave refused the API key")]
     BraveKey,
-    #[error("{0} answered with something other than search results")]
     SearchReply(&'static str),
+}
+
+impl Say for ReadError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Status { status, excerpt } => {
+                Phrase::join([say!("the server answered HTTP {status}", status), excerpt.phrase()], ": ")
+            }
+            Self::BotWall(status) => say!("the site blocked the request with a check for bots (HTTP {status})", status),
+            Self::ScriptOnly => say!("the page shows nothing without JavaScript, which is not run"),
+            Self::TooComplex => say!("the page's markup is too large or too deeply nested to read"),
+            Self::NotText(kind) => say!("the content is {kind}, not text", kind),
+            Self::Feed(cause) => say!("the feed is not valid XML: {cause}", cause),
+            Self::Selector(cause) => say!("the CSS selector cannot be used: {cause}", cause),
+            Self::NoMatch => say!("the CSS selector matches nothing on the page"),
+            Self::Query => say!("a search needs a query of 1 to 400 characters"),
+            Self::SearchBlocked(engine) => {
+                say!("{engine} blocked the search; try again later, or set up another search engine", engine)
+            }
+            Self::SearxngJson => {
+                say!("SearXNG answered HTTP 403; enable JSON by adding `json` to `search.formats` in its settings.yml")
+            }
+            Self::SearxngEngines(cause) => {
+                say!("SearXNG found nothing, and some of its engines failed: {cause}", cause)
+            }
+            Self::BraveKey => say!("Brave refused the API key"),
+            Self::SearchReply(engine) => say!("{engine} answered with something other than search results", engine),
+        }
+    }
 }
 
 /// What `source` says. Dates are shown in `zone`, and a calendar starts from `now`.

@@ -22,43 +22,59 @@ pub use self::read::{Page, read_page};
 pub use self::write::{Written, edited};
 use crate::config::CheckpointConfig;
 use crate::lock;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::store::{StoreError, off_thread};
 
 /// Holds a folder for each background process. Checkpoints and undo leave it alone.
 pub const BACKGROUND: &str = ".background";
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum FileError {
-    #[error("it is outside the workspace (a folder that the owner granted is reached by commands only)")]
     Outside,
-    #[error("there is no such file or folder")]
     Missing,
-    #[error("it is {0}")]
     Is(Kind),
-    #[error("it is a binary file of {0} bytes; use a command such as `file` on it")]
     Binary(u64),
-    #[error("offset {offset} is past the end, which is at {end}")]
     PastEnd { offset: u64, end: u64 },
-    #[error("`{0}` is not the name of an encoding")]
     UnknownEncoding(String),
-    #[error("it is not UTF-8 text; convert it with `iconv`, or change it with a command")]
     NotUtf8,
-    #[error("it is larger than the {0} MiB that can be edited; use a command")]
     TooLarge(u64),
-    #[error("`old` is not in the file{0}")]
     NoMatch(&'static str),
-    #[error("`old` is in the file {count} times (lines {lines}); add the text around it so that it matches once")]
     ManyMatches { count: usize, lines: String },
-    #[error("the destination already exists; delete it first, or choose another name")]
     Exists,
-    #[error("a folder cannot move into itself")]
     IntoItself,
-    #[error("it is the workspace itself")]
     Root,
-    #[error("its folders are nested too deeply; use a command")]
     TooDeep,
-    #[error("{0}")]
     Io(io::Error),
+}
+
+impl Say for FileError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Outside => {
+                say!("it is outside the workspace (a folder that the owner granted is reached by commands only)")
+            }
+            Self::Missing => say!("there is no such file or folder"),
+            Self::Is(kind) => say!("it is {kind}", kind),
+            Self::Binary(size) => say!("it is a binary file of {size} bytes; use a command such as `file` on it", size),
+            Self::PastEnd { offset, end } => say!("offset {offset} is past the end, which is at {end}", offset, end),
+            Self::UnknownEncoding(name) => say!("`{name}` is not the name of an encoding", name),
+            Self::NotUtf8 => say!("it is not UTF-8 text; convert it with `iconv`, or change it with a command"),
+            Self::TooLarge(most) => say!("it is larger than the {most} MiB that can be edited; use a command", most),
+            Self::NoMatch(advice) => say!("`old` is not in the file{advice}", advice),
+            Self::ManyMatches { count, lines } => say!(
+                "`old` is in the file {count} times (lines {lines}); add the text around it so that it matches once",
+                count,
+                lines
+            ),
+            Self::Exists => say!("the destination already exists; delete it first, or choose another name"),
+            Self::IntoItself => say!("a folder cannot move into itself"),
+            Self::Root => say!("it is the workspace itself"),
+            Self::TooDeep => say!("its folders are nested too deeply; use a command"),
+            Self::Io(error) => error.phrase(),
+        }
+    }
 }
 
 impl From<io::Error> for FileError {

@@ -1,7 +1,6 @@
 //! Resolves a path that a model wrote, one name at a time, beneath the workspace.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
@@ -11,6 +10,8 @@ use nix::sys::stat::FileStat;
 
 use super::folder::{DEEPEST, Folder};
 use super::{FileError, LastLink};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 
 const MOST_LINKS: usize = 40;
 
@@ -33,14 +34,14 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::File => "a file, not a folder",
-            Self::Folder => "a folder",
-            Self::Link => "a symlink",
-            Self::Special => "a FIFO, socket or device, not a regular file",
-        })
+impl Say for Kind {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::File => say!("a file, not a folder"),
+            Self::Folder => say!("a folder"),
+            Self::Link => say!("a symlink"),
+            Self::Special => say!("a FIFO, socket or device, not a regular file"),
+        }
     }
 }
 

@@ -100,7 +100,7 @@ impl Rig {
             Event::Text(delta) => text.push_str(delta),
             Event::Reasoning(delta) => reasoning.push_str(delta),
             Event::Arguments(_) => {}
-            Event::Notice(notice) => notices.push(notice.to_owned()),
+            Event::Notice(notice) => notices.push(notice.to_string()),
         };
         let result = self.ask_with(profile, messages, &mut on).await;
         Outcome { result, text, reasoning, notices }

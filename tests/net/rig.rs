@@ -58,7 +58,11 @@ impl Person {
 }
 
 impl Consent for Person {
-    fn may_contact<'a>(&'a self, target: &'a Target, _: Option<&'a Url>) -> BoxFuture<'a, Result<(), String>> {
+    fn may_contact<'a>(
+        &'a self,
+        target: &'a Target,
+        _: Option<&'a Url>,
+    ) -> BoxFuture<'a, Result<(), aibox::phrase::Phrase>> {
         self.asked.push(&target.host);
         Box::pin(async move {
             if target.host == "slow.test" {
@@ -68,7 +72,7 @@ impl Consent for Person {
         })
     }
 
-    fn may_enter_lan<'a>(&'a self, _: &'a Target) -> BoxFuture<'a, Result<(), String>> {
+    fn may_enter_lan<'a>(&'a self, _: &'a Target) -> BoxFuture<'a, Result<(), aibox::phrase::Phrase>> {
         Box::pin(async move { if self.opens_lan { Ok(()) } else { Err("not the LAN".into()) } })
     }
 }

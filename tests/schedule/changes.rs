@@ -65,7 +65,7 @@ fn an_update_changes_only_what_it_names() {
     assert_eq!(rig.update(&id, json!({"repeat": "daily"})).unwrap().next_times()[0], "2027-01-06T14:20:30+01:00");
     assert_eq!(rig.hear(DAY), TEA);
     assert!(rig.update(&id, json!({"repeat": "none"})).unwrap_err().to_string().contains("never fire"));
-    assert_eq!(rig.update(&id, json!({"at": "none"})).unwrap().timing(), "no time");
+    assert_eq!(rig.update(&id, json!({"at": "none"})).unwrap().timing().to_string(), "no time");
     assert_eq!(rig.sleep(4), None);
 }
 
@@ -143,9 +143,9 @@ fn a_chatty_memo_displaces_only_itself_and_says_so() {
     let id = rig.add(json!({"repeat": "every 1m"}));
     (0..60).for_each(|_| drop(rig.step(MINUTE)));
     let page = rig.memos.pending(OWNER, 0, 2).unwrap();
-    assert_eq!(page[0].content, "Reminder: passport");
+    assert_eq!(page[0].content.to_string(), "Reminder: passport");
     assert_eq!(
-        page[1].content,
+        page[1].content.to_string(),
         "Reminder: tea\n(Not read in time, and dropped: 40 earlier notifications of this memo.)"
     );
     assert_eq!(rig.memos.pending(OWNER, page[1].id, 100).unwrap().len(), limits::WAITING_PER_MEMO - 1);

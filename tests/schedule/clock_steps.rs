@@ -16,7 +16,7 @@ fn ten_missed_repeats_give_one_notice() {
     rig.step(10 * DAY);
     let [notice] = &rig.deliver()[..] else { panic!("not one notice") };
     assert_eq!(
-        (&*notice.content, notice.late),
+        (&*notice.content.to_string(), notice.late),
         ("Reminder: tea\n(Late: missed 10 times since 2027-01-02 14:20.)", true)
     );
     assert_eq!(rig.hear(HOUR), TEA);

@@ -110,7 +110,7 @@ impl Rig {
     }
 
     pub fn texts(&self) -> Vec<String> {
-        self.deliver().into_iter().map(|notification| notification.content).collect()
+        self.deliver().into_iter().map(|notification| notification.content.to_string()).collect()
     }
 
     /// Seconds until the scheduler wants to wake.

@@ -135,7 +135,7 @@ fn repeats_keep_their_wall_time() {
 fn a_confirmation_shows_the_rule_zone_and_next_run() {
     let memo = preview(json!({"title": "pills", "at": "8:00", "repeat": "daily", "until": "monday"})).unwrap();
     assert_eq!(
-        memo.confirmation(),
+        memo.confirmation().to_string(),
         "Reminder id “pills”: daily until 2027-01-04 23:59; next Sunday 2027-01-03 08:00 +01:00 (Europe/Oslo)."
     );
     assert_eq!(json!(memo.view())["next"], json!(["2027-01-03T08:00:00+01:00", "2027-01-04T08:00:00+01:00"]));

@@ -22,6 +22,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use crate::app::{App, Client};
+use crate::say;
 
 const MOST_SOCKETS: usize = 256;
 
@@ -59,7 +60,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
 /// Keeps other sites out, whether they come by a script or by pointing their name at this box.
 async fn guard(State(web): Shared, ConnectInfo(peer): Peer, request: Request, next: Next) -> Response {
     if let Err(foreign) = access::check_names(request.headers(), &web.app.agent.config().hosts) {
-        web.app.refuse_login(&format!("{foreign}, from {}", peer.ip())).await;
+        web.app.refuse_login(say!("{why}, from {address}", why = foreign.to_string(), address = peer.ip())).await;
         return (
             StatusCode::FORBIDDEN,
             format!("Refused: {foreign}. If it is yours, add it to `hosts` in config.json.\n"),
@@ -88,7 +89,7 @@ async fn enter(
     web.app.wait_to_sign_in().await;
     let person = web.app.authenticate(&offered);
     if person.is_none() && (upgrade.is_ok() || !offered.is_empty()) {
-        web.app.refuse_login(&format!("a wrong or missing token, from {}", peer.ip())).await;
+        web.app.refuse_login(say!("a wrong or missing token, from {address}", address = peer.ip())).await;
     }
     match (upgrade, person) {
         (Ok(upgrade), None) => socket::refuse(upgrade, socket::UNAUTHORISED),

@@ -206,7 +206,7 @@ mod tests {
         for _ in 0..count {
             let (person, conversation) = Default::default();
             chain
-                .append(Entry { number: 0, at: 0, kind: Kind::Call, person, conversation, text: "x".repeat(40) })
+                .append(Entry { number: 0, at: 0, kind: Kind::Call, person, conversation, text: "x".repeat(40).into() })
                 .unwrap();
         }
         chain.anchor().unwrap();

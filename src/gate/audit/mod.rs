@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use self::chain::Chain;
 pub use self::chain::Verdict;
 use self::flood::Flood;
+use crate::phrase::{Language, Phrase, Say};
 use crate::protocol::AuditFilter;
+use crate::say;
 use crate::secret::Secrets;
 use crate::store::database::Database;
 use crate::store::{StoreError, off_thread};
@@ -45,7 +47,7 @@ pub struct Entry {
     /// Empty when nobody had signed in.
     pub person: String,
     pub conversation: String,
-    pub text: String,
+    pub text: Phrase,
 }
 
 /// Whose deed a record is about.
@@ -70,8 +72,8 @@ impl Audit {
 
     /// Writes a record, durably, unless it is part of a flood. Says whether it is the one that
     /// makes a burst, which is worth telling the owner about.
-    pub async fn record(&self, kind: Kind, actor: Actor<'_>, text: &str) -> bool {
-        let now = Instant::now();
+    pub async fn record(&self, kind: Kind, actor: Actor<'_>, text: impl Say) -> bool {
+        let (now, text) = (Instant::now(), text.phrase());
         self.write_counts(Some(now)).await;
         let seen = lock(&self.floods).iter_mut().find(|(floods, _)| *floods == kind).map(|(_, flood)| flood.see(now));
         if seen.is_none_or(|seen| seen.write) {
@@ -84,18 +86,19 @@ impl Audit {
     async fn write_counts(&self, now: Option<Instant>) {
         let counts = lock(&self.floods).each_mut().map(|(kind, flood)| (*kind, flood.take_unwritten(now)));
         for (kind, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
-            self.write(kind, Actor::default(), &format!("{count} more were counted and not written one by one")).await;
+            self.write(kind, Actor::default(), say!("{count} more were counted and not written one by one", count))
+                .await;
         }
     }
 
-    async fn write(&self, kind: Kind, actor: Actor<'_>, text: &str) {
+    async fn write(&self, kind: Kind, actor: Actor<'_>, text: Phrase) {
         let entry = Entry {
             number: 0,
             at: clock::now().as_second(),
             kind,
             person: actor.person.to_owned(),
             conversation: actor.conversation.to_owned(),
-            text: text::visible_line(&self.secrets.mask(text), 2000),
+            text: text.map(&|words| text::visible_line(&self.secrets.mask(words), 2000)),
         };
         if let Err(error) = self.with(|chain| chain.append(entry)).await {
             tracing::error!("an audit record was lost: {error}");
@@ -109,11 +112,14 @@ impl Audit {
     /// The newest records that match, oldest first.
     pub async fn list(&self, filter: AuditFilter) -> Result<Vec<Entry>, StoreError> {
         self.write_counts(None).await;
+        let language = Language::current();
         self.with(move |chain| {
             let (mut found, wanted) = (VecDeque::new(), filter.contains.unwrap_or_default().to_lowercase());
             chain.each(|entry| {
                 let is_kind = filter.kind.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case(&entry.kind.name()));
-                if is_kind && (entry.conversation == wanted || entry.text.to_lowercase().contains(&wanted)) {
+                if is_kind
+                    && (entry.conversation == wanted || entry.text.render(language).to_lowercase().contains(&wanted))
+                {
                     found.push_back(entry);
                     found.drain(..found.len().saturating_sub(filter.limit));
                 }

@@ -10,6 +10,7 @@ pub use self::check::Check;
 pub use self::step::Step;
 use super::{Call, Context, Errand, Pending, Reach, Tool, ToolError, Toolset, Work};
 use crate::gate::{Action, PlanStep};
+use crate::say;
 use crate::workspace::LastLink;
 
 const MOST_STEPS: usize = 100;
@@ -57,11 +58,11 @@ impl Call for ProposePlan {
             let (mut steps, mut written) = (Vec::new(), Written::default());
             for (step, number) in self.steps.iter().zip(1..) {
                 let shown = preview(step, context, &mut written).await;
-                steps.push(shown.map_err(|error| ToolError::Refused(format!("step {number}: {error}")))?);
+                steps.push(shown.map_err(|error| ToolError::Refused(say!("step {number}: {error}", number, error)))?);
             }
             let plan = Action::Plan { steps, checks: self.checks.iter().map(Check::describe).collect() };
-            if crate::gate::describe(&plan).len() > LONGEST_CARD {
-                return Err(ToolError::Refused("the plan is too long to show on one card; split it".into()));
+            if crate::gate::describe(&plan).to_string().len() > LONGEST_CARD {
+                return Err(ToolError::Refused(say!("the plan is too long to show on one card; split it")));
             }
             Ok(plan)
         })

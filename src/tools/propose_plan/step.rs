@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::tools::{Context, Parsed, Reach, ToolError, Toolset};
 use crate::workspace::LastLink;
 
@@ -40,11 +42,14 @@ fn plain(value: &Value) -> String {
 }
 
 impl Bounds {
-    fn describe(&self) -> String {
-        let choices = self.choices.as_ref().map(|choices| format!("one of {}", Value::from(choices.clone())));
-        let under = self.under.as_ref().map(|folder| format!("a path under {folder:?}"));
-        let both: Vec<String> = choices.into_iter().chain(under).collect();
-        format!("<{}>", if both.is_empty() { "anything".to_owned() } else { both.join(" and ") })
+    fn describe(&self) -> Phrase {
+        let choices = self
+            .choices
+            .as_ref()
+            .map(|choices| say!("one of {choices}", choices = Value::from(choices.clone()).to_string()));
+        let under = self.under.as_ref().map(|folder| say!("a path under {folder}", folder = format!("{folder:?}")));
+        let bounds = Phrase::join([choices, under], say!(" and "));
+        "<".phrase().then(if bounds.is_empty() { say!("anything") } else { bounds }).then(">")
     }
 
     async fn admits(&self, value: &Value, context: &Context<'_>) -> bool {
@@ -77,7 +82,7 @@ impl Step {
         let is_background =
             self.args.get("background") == Some(&Value::Bool(true)) || self.fill.contains_key("background");
         if NOT_STEPS.contains(&tool) || is_background {
-            return Err(ToolError::Refused(format!("this {tool} call cannot be part of a plan")));
+            return Err(ToolError::Refused(say!("this {tool} call cannot be part of a plan", tool)));
         }
         let schema: Value = serde_json::from_str(&context.tools.spec(tool)?.schema).unwrap_or_default();
         if let Some(name) =
@@ -135,22 +140,22 @@ impl Step {
     }
 
     /// Each argument with its value or its bounds.
-    pub fn describe_arguments(&self) -> Vec<(String, String)> {
+    pub fn describe_arguments(&self) -> Vec<(String, Phrase)> {
         let fixed = self
             .args
             .iter()
-            .map(|(name, value)| (name.clone(), if value == "" { "\"\"".into() } else { plain(value) }));
+            .map(|(name, value)| (name.clone(), if value == "" { "\"\"".into() } else { plain(value).into() }));
         fixed.chain(self.fill.iter().map(|(name, bounds)| (name.clone(), bounds.describe()))).collect()
     }
 
     /// The call that a model made for this step, or how it left the bounds.
-    pub async fn complete(&self, name: &str, arguments: &str, context: &Context<'_>) -> Result<Parsed, String> {
-        let (name, mut given) = context.tools.unwrap(name, arguments).map_err(|error| error.to_string())?;
+    pub async fn complete(&self, name: &str, arguments: &str, context: &Context<'_>) -> Result<Parsed, Phrase> {
+        let (name, mut given) = context.tools.unwrap(name, arguments).map_err(|error| error.phrase())?;
         if name != self.tool {
-            return Err(format!(
-                "the model called {} where the plan has {}",
-                context.tools.name(&name).unwrap_or("an unknown tool"),
-                self.tool
+            return Err(say!(
+                "the model called {called} where the plan has {planned}",
+                called = context.tools.name(&name).map_or_else(|_| say!("an unknown tool"), Phrase::from),
+                planned = self.tool
             ));
         }
         // Spelling out a default adds nothing, and is dropped.
@@ -159,17 +164,19 @@ impl Step {
         for (argument, value) in &given {
             match (self.args.get(argument), self.fill.get(argument)) {
                 (Some(fixed), _) if fixed == value => {}
-                (Some(_), _) => return Err(format!("the model changed the fixed argument `{argument}`")),
+                (Some(_), _) => return Err(say!("the model changed the fixed argument `{argument}`", argument)),
                 (None, Some(bounds)) if bounds.admits(value, context).await => {}
-                (None, Some(_)) => return Err(format!("the model's `{argument}` is outside the approved bounds")),
-                (None, None) => return Err("the model added an argument that the plan does not have".into()),
+                (None, Some(_)) => {
+                    return Err(say!("the model's `{argument}` is outside the approved bounds", argument));
+                }
+                (None, None) => return Err(say!("the model added an argument that the plan does not have")),
             }
         }
         // Left out, an argument would take its default, which its bounds may not allow.
         if let Some(argument) = self.fill.keys().find(|argument| !given.contains_key(*argument)) {
-            return Err(format!("the model left out `{argument}`"));
+            return Err(say!("the model left out `{argument}`", argument));
         }
         given.extend(self.args.clone());
-        context.tools.check(&name, given).map_err(|error| error.to_string())
+        context.tools.check(&name, given).map_err(|error| error.phrase())
     }
 }

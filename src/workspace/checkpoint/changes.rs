@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
-use std::fmt;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +13,8 @@ use similar::{ChangeTag, TextDiff};
 use super::Origin;
 use super::objects::{Hash, Objects};
 use super::tree::{Node, diff, same};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::text;
 
 /// A summary names this many paths of each kind, and counts the rest.
@@ -35,7 +36,7 @@ pub struct Trails(pub BTreeMap<PathBuf, Vec<Step>>);
 pub struct Paths {
     pub count: usize,
     /// The first few. A folder's ends in `/`.
-    pub names: Vec<String>,
+    pub names: Vec<Phrase>,
 }
 
 impl Paths {
@@ -47,19 +48,21 @@ impl Paths {
         ));
     }
 
-    pub fn add_name(&mut self, name: String) {
+    pub fn add_name(&mut self, name: impl Say) {
         self.count += 1;
         if self.names.len() < NAMED {
-            self.names.push(name);
+            self.names.push(name.phrase());
         }
+    }
+
+    fn first(&self, most: usize) -> Phrase {
+        Phrase::list(&self.names, most, self.count)
     }
 }
 
-impl fmt::Display for Paths {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let shown = &self.names[..self.names.len().min(f.precision().unwrap_or(NAMED))];
-        f.write_str(&shown.join(", "))?;
-        if self.count > shown.len() { write!(f, " and {} more", self.count - shown.len()) } else { Ok(()) }
+impl Say for Paths {
+    fn phrase(&self) -> Phrase {
+        self.first(NAMED)
     }
 }
 
@@ -83,20 +86,16 @@ impl Changes {
     }
 }
 
-impl fmt::Display for Changes {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let kinds = [
-            ("added", &self.added),
-            ("changed", &self.modified),
-            ("deleted", &self.removed),
-            ("beyond undo:", &self.unsaved),
-        ];
-        let parts: Vec<String> = kinds
-            .iter()
-            .filter(|(_, paths)| paths.count > 0)
-            .map(|(verb, paths)| format!("{verb} {paths:.5}"))
-            .collect();
-        if parts.is_empty() { f.write_str("no files changed") } else { f.write_str(&parts.join("; ")) }
+impl Say for Changes {
+    fn phrase(&self) -> Phrase {
+        let some = |paths: &Paths| (paths.count > 0).then(|| paths.first(5));
+        let said = Phrase::clauses([
+            some(&self.added).map(|what| say!("added {what}", what)),
+            some(&self.modified).map(|what| say!("changed {what}", what)),
+            some(&self.removed).map(|what| say!("deleted {what}", what)),
+            some(&self.unsaved).map(|what| say!("beyond undo: {what}", what)),
+        ]);
+        if said.is_empty() { say!("no files changed") } else { said }
     }
 }
 
@@ -111,13 +110,13 @@ pub struct Amounts {
     pub uncounted: usize,
 }
 
-impl fmt::Display for Amounts {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Lines: {} added, {} removed", self.lines_added, self.lines_removed)?;
-        if self.uncounted > 0 {
-            write!(f, ", leaving out {} too large or not text", text::count(self.uncounted, "file"))?;
-        }
-        write!(f, ". Bytes: {} before, {} after.", self.bytes_before, self.bytes_after)
+impl Say for Amounts {
+    fn phrase(&self) -> Phrase {
+        let Self { lines_added: added, lines_removed: removed, bytes_before: before, bytes_after: after, uncounted } =
+            *self;
+        say!("Lines: {added} added, {removed} removed", added, removed)
+            .then((uncounted > 0).then(|| say!(", leaving out {uncounted} file[s] too large or not text", uncounted)))
+            .then(say!(". Bytes: {before} before, {after} after.", before, after))
     }
 }
 

@@ -25,6 +25,8 @@ use self::tree::{Lookup, Node};
 use super::BACKGROUND;
 use super::folder::Folder;
 use crate::config::CheckpointConfig;
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::store::journal::Journal;
 use crate::store::{StoreError, files};
 
@@ -34,11 +36,19 @@ const LONGEST_LOG: u64 = 256 << 10;
 const BALLAST: u64 = 2 << 20;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.phrase())]
 pub enum CheckpointError {
-    #[error("checkpoint failed: {0}")]
     Io(#[from] io::Error),
-    #[error("checkpoint failed: {0}")]
     Store(#[from] StoreError),
+}
+
+impl Say for CheckpointError {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Io(cause) => say!("checkpoint failed: {cause}", cause),
+            Self::Store(cause) => say!("checkpoint failed: {cause}", cause),
+        }
+    }
 }
 
 impl CheckpointError {

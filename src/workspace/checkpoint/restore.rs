@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -12,6 +11,8 @@ use std::time::{Duration, SystemTime};
 use super::changes::{Paths, Step, Trails};
 use super::objects::{Hash, Objects};
 use super::tree::{Lookup, Node, same};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 use crate::secret::random_hex;
 use crate::text;
 use crate::workspace::Kind;
@@ -34,17 +35,15 @@ impl Leftovers {
     }
 }
 
-impl fmt::Display for Leftovers {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        [
-            ("Left alone, because it was changed again since", &self.changed_since),
-            ("Could not be undone, because checkpoints leave it out", &self.unsaved),
-            ("Could not be restored", &self.failed),
-            ("Too large to save, so kept as", &self.set_aside),
-        ]
-        .iter()
-        .filter(|(_, paths)| paths.count > 0)
-        .try_for_each(|(why, paths)| write!(f, "\n{why}: {paths}"))
+impl Say for Leftovers {
+    fn phrase(&self) -> Phrase {
+        let some = |paths: &Paths| (paths.count > 0).then(|| paths.phrase());
+        Phrase::lines([
+            some(&self.changed_since).map(|what| say!("Left alone, because it was changed again since: {what}", what)),
+            some(&self.unsaved).map(|what| say!("Could not be undone, because checkpoints leave it out: {what}", what)),
+            some(&self.failed).map(|what| say!("Could not be restored: {what}", what)),
+            some(&self.set_aside).map(|what| say!("Too large to save, so kept as: {what}", what)),
+        ])
     }
 }
 

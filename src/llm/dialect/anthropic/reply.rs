@@ -8,6 +8,7 @@ use crate::llm::dialect::{Reader, append, list, parse, seal, string};
 use crate::llm::draft::{Draft, runaway};
 use crate::llm::error::Fault;
 use crate::llm::{Sealed, Stop, Usage, classify};
+use crate::say;
 
 const MOST_BLOCKS: usize = 1024;
 
@@ -40,7 +41,7 @@ impl Blocks {
 
     fn start(&mut self, index: Option<u64>, block: &Value, draft: &mut Draft) -> Result<(), Fault> {
         if self.blocks.len() == MOST_BLOCKS {
-            return Err(runaway(&format!("{MOST_BLOCKS} parts")));
+            return Err(runaway(say!("{most} parts", most = MOST_BLOCKS)));
         }
         let block = match string(&block["type"]) {
             "text" => {
@@ -163,7 +164,9 @@ fn stop(reason: &Value, draft: &mut Draft) -> Result<(), Fault> {
         "model_context_window_exceeded" if !draft.has_started() => return Err(Fault::overflow(None)),
         "max_tokens" | "model_context_window_exceeded" => Some(Stop::Length),
         "refusal" => Some(Stop::Refused),
-        reason @ "schema_enforcement_failed" => return Err(Fault::transient("broke off its reply").quoting(reason)),
+        reason @ "schema_enforcement_failed" => {
+            return Err(Fault::transient(say!("broke off its reply")).quoting(reason));
+        }
         _ => Some(Stop::Done),
     };
     Ok(())

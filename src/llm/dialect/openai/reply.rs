@@ -10,6 +10,7 @@ use crate::llm::dialect::{Reader, append, list, parse, seal, string};
 use crate::llm::draft::Draft;
 use crate::llm::error::Fault;
 use crate::llm::{Sealed, Stop, Usage, classify};
+use crate::say;
 
 /// Typed, so that a token costs no tree of the fields around it; `Value` where servers disagree.
 #[derive(Default, Deserialize)]
@@ -147,7 +148,7 @@ fn stop(reason: &str) -> Result<Stop, Fault> {
         "content_filter" | "sensitive" => Ok(Stop::Refused),
         "model_context_window_exceeded" => Err(Fault::overflow(None)),
         "error" | "network_error" | "insufficient_system_resource" | "aborted" | "abort" => {
-            Err(Fault::transient("broke off its reply").quoting(reason))
+            Err(Fault::transient(say!("broke off its reply")).quoting(reason))
         }
         _ => Ok(Stop::Done),
     }

@@ -8,6 +8,7 @@ use crate::llm::dialect::{Reader, list, parse, seal, string};
 use crate::llm::draft::{Draft, runaway};
 use crate::llm::error::Fault;
 use crate::llm::{Sealed, Stop, Usage, classify};
+use crate::say;
 
 const MOST_ITEMS: usize = 1024;
 
@@ -108,7 +109,7 @@ impl Items {
         let index = index.or(self.items.last().map(|item| item.index)).unwrap_or(0);
         let place = self.items.iter().rposition(|item| item.index == index).unwrap_or(self.items.len());
         if place == MOST_ITEMS {
-            return Err(runaway(&format!("{MOST_ITEMS} parts")));
+            return Err(runaway(say!("{most} parts", most = MOST_ITEMS)));
         } else if place == self.items.len() {
             self.items.push(Item { index, ..Item::default() });
         }
