@@ -268,7 +268,9 @@ fn memories() {
     row("a search among them, p95 of 300", percentile((0..300).map(search), 95), "ms", 10.0);
     let mut written_by = |number: usize, tool: &str, arguments: serde_json::Value| {
         if number.is_multiple_of(10) {
-            ["/new", "/help"].iter().for_each(|command| _ = socket.command(command));
+            // Putting one conversation away and making the next one's file are not part of a save.
+            socket.command("/new");
+            socket.say("hello").answer();
         }
         let before = written(&daemon);
         provider.push(Step::call(tool, arguments));

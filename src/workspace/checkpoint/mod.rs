@@ -2,6 +2,8 @@
 //!
 //! A log records each call's checkpoint before it runs, and the one after. If the second never
 //! comes, because the power went, the next checkpoint stands in for it.
+//!
+//! The log is read after the one before it, `log.old`, if that is there.
 
 mod changes;
 mod objects;
@@ -30,7 +32,7 @@ use crate::say;
 use crate::store::journal::Journal;
 use crate::store::{StoreError, files};
 
-/// The log is rewritten without its dead records when it passes this size.
+/// Past this size the log is rewritten without its dead records, or a new one is begun.
 const LONGEST_LOG: u64 = 256 << 10;
 
 const BALLAST: u64 = 2 << 20;
@@ -103,6 +105,8 @@ enum Record {
     End(Option<Hash>),
     /// A change to something other than files, logged so that undo knows what came last.
     Elsewhere(Origin),
+    /// Of the changes so far, only this many of the newest stay.
+    Keep(usize),
 }
 
 struct Change {
@@ -143,6 +147,8 @@ struct State {
     head: Option<Head>,
     open: Option<(Origin, Hash)>,
     changes: Vec<Change>,
+    /// How many of the oldest changes are in `log.old`.
+    old: usize,
 }
 
 impl State {
@@ -156,6 +162,10 @@ impl State {
                     .extend(ended.map(|((origin, before), after)| Change { origin, trees: Some((before, after)) }));
             }
             Record::Elsewhere(origin) => self.changes.push(Change { origin, trees: None }),
+            Record::Keep(count) => {
+                let dropped = self.changes.drain(..self.changes.len().saturating_sub(count)).len();
+                self.old = self.old.saturating_sub(dropped);
+            }
         }
     }
 }
@@ -174,6 +184,11 @@ impl Store {
     fn open(root: &Path, folder: &Path, limits: CheckpointConfig) -> Result<Self, CheckpointError> {
         files::make_folder(folder)?;
         let (objects, log_path, mut state) = (Objects::open(folder)?, folder.join("log"), State::default());
+        let old_path = log_path.with_extension("old");
+        if old_path.exists() {
+            Journal::open(&old_path, |record| state.apply(record))?;
+            state.old = state.changes.len();
+        }
         let (log, _) = Journal::open(&log_path, |record| state.apply(record))?;
         Ok(Self { root: root.to_owned(), log_path, limits, objects, log, state })
     }
@@ -251,8 +266,24 @@ impl Store {
         self.record(Record::Elsewhere(origin))?;
         self.log.sync()?;
         if self.state.open.is_none() && self.log.size() > LONGEST_LOG {
-            self.prune()?;
+            self.begin_new_log()?;
         }
+        Ok(())
+    }
+
+    /// Bounds the log without copying it, which would double what this one memo or memory writes.
+    /// Waits until `log.old` holds nothing that must stay. The next [`Self::prune`] frees the objects.
+    fn begin_new_log(&mut self) -> Result<(), StoreError> {
+        let kept = prune::recent(&self.state.changes);
+        if self.state.changes.len() - kept < self.state.old {
+            return Ok(());
+        }
+        self.state.head.map_or(Ok(()), |head| self.record(Record::Head(head)))?;
+        self.record(Record::Keep(kept))?;
+        self.log.sync()?;
+        self.log.rename(&self.log_path.with_extension("old"))?;
+        self.log = Journal::open(&self.log_path, drop)?.0;
+        self.state.old = kept;
         Ok(())
     }
 
@@ -343,9 +374,6 @@ impl Store {
 
     /// Drops the oldest turns. The log forgets them before their objects go.
     fn prune(&mut self) -> Result<(), CheckpointError> {
-        if self.state.head.is_none() {
-            self.scan_or_make_room()?;
-        }
         let is_over = |head: &Head| head.used > self.quota() || self.log.size() > LONGEST_LOG;
         let Some(head) = self.state.head.filter(is_over) else { return Ok(()) };
         let kept = prune::choose(&self.objects, head.tree, &self.state.changes, self.quota() / 5 * 4);
@@ -354,6 +382,8 @@ impl Store {
         let staged = self.log_path.with_extension("new");
         files::if_present(std::fs::remove_file(&staged))?;
         let (mut log, _) = Journal::open(&staged, drop)?;
+        // A crash may leave `log.old` beside it.
+        log.append(&Record::Keep(0))?;
         for change in &self.state.changes[kept.from..] {
             let origin = change.origin.clone();
             match change.trees {
@@ -368,6 +398,50 @@ impl Store {
         self.log = log;
         self.state.head = Some(head);
         self.state.changes.drain(..kept.from);
+        self.state.old = 0;
+        files::if_present(std::fs::remove_file(self.log_path.with_extension("old")))?;
         Ok(self.objects.keep_only(&kept.objects)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn origin(number: usize) -> Origin {
+        let (id, turn, owner) = (number.to_string(), format!("turn {}", number / 3), String::new());
+        Origin { id, turn, conversation: String::new(), owner, label: "x".repeat(440), at: 0, within: None }
+    }
+
+    #[test]
+    fn notes_never_copy_the_log_and_the_newest_whole_turns_outlive_each_new_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let (root, kept) = (folder.path().join("workspace"), folder.path().join("checkpoints"));
+        std::fs::create_dir(&root).unwrap();
+        let open = || Store::open(&root, &kept, CheckpointConfig::default()).unwrap();
+        let ids = |store: &Store| store.state.changes.iter().map(|it| it.origin.id.clone()).collect::<Vec<_>>();
+        let (mut store, mut new_logs) = (open(), 0);
+        store.take().unwrap();
+        for number in 0..1700 {
+            let size = store.log.size();
+            store.note(origin(number)).unwrap();
+            if store.log.size() < size {
+                new_logs += 1;
+                assert_eq!(store.log.size(), 0);
+                let (before, head) = (ids(&store), store.state.head);
+                store = open();
+                assert_eq!((ids(&store), store.state.head), (before.clone(), head));
+                assert!(before.len() > 497 && before[0].parse::<usize>().unwrap() % 3 == 0);
+            }
+        }
+        assert_eq!(new_logs, 3);
+
+        let old = std::fs::read(kept.join("log.old")).unwrap();
+        while kept.join("log.old").exists() {
+            let before = store.take().unwrap();
+            store.begin(origin(0), before).and_then(|()| store.end()).unwrap();
+        }
+        std::fs::write(kept.join("log.old"), old).unwrap();
+        assert_eq!((ids(&open()), ids(&store).len()), (ids(&store), 498));
     }
 }

@@ -6,7 +6,7 @@ use super::Change;
 use super::objects::{Hash, Objects};
 use super::tree::Node;
 
-pub const MOST_CHANGES: usize = 500;
+const MOST_CHANGES: usize = 500;
 
 /// What to keep.
 pub struct Kept {
@@ -14,6 +14,22 @@ pub struct Kept {
     pub from: usize,
     pub objects: HashSet<Hash>,
     pub bytes: u64,
+}
+
+fn newest_turns(changes: &[Change]) -> impl Iterator<Item = &[Change]> {
+    changes.chunk_by(|a, b| a.origin.turn == b.origin.turn).rev()
+}
+
+/// How many changes stay when space is no object: the newest turn, and whole turns up to [`MOST_CHANGES`].
+pub fn recent(changes: &[Change]) -> usize {
+    let mut count = 0;
+    for turn in newest_turns(changes) {
+        if count > 0 && count + turn.len() > MOST_CHANGES {
+            break;
+        }
+        count += turn.len();
+    }
+    count
 }
 
 /// Keeps `head`, the newest turn, and as many whole turns before it as fit in `budget` bytes.
@@ -27,11 +43,10 @@ pub fn choose(objects: &Objects, head: Hash, changes: &[Change], budget: u64) ->
         (found.iter().map(|&hash| objects.footprint(hash)).sum::<u64>(), found)
     };
     (kept.bytes, kept.objects) = reach(&kept, vec![head]);
-    for turn in changes.chunk_by(|a, b| a.origin.turn == b.origin.turn).rev() {
+    for turn in newest_turns(&changes[changes.len() - recent(changes)..]) {
         let (bytes, found) =
             reach(&kept, turn.iter().filter_map(|change| change.trees).flat_map(<[Hash; 2]>::from).collect());
-        let count = changes.len() - kept.from;
-        if count > 0 && (kept.bytes + bytes > budget || count + turn.len() > MOST_CHANGES) {
+        if kept.from < changes.len() && kept.bytes + bytes > budget {
             break;
         }
         kept.from -= turn.len();
