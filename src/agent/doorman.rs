@@ -38,8 +38,7 @@ impl Consent for Doorman<'_> {
         Box::pin(async move {
             if !self.is_free(target, url) {
                 let is_lan = Url::parse(&format!("http://{target}")).is_ok_and(|url| is_local(&url));
-                self.permit(if is_lan { Scope::of(LAN, target.to_string()) } else { self.public_scope(target) }, url)
-                    .await?;
+                self.permit(Scope::of(if is_lan { LAN } else { HOST }, target.to_string()), url).await?;
             }
             self.has_connected.store(true, Ordering::Relaxed);
             Ok(())
@@ -78,10 +77,13 @@ impl<'a> Doorman<'a> {
             || self.visit.url.is_some_and(is_redirect)
     }
 
-    fn public_scope(&self, target: &Target) -> Scope {
-        let is_index = target.port == 443
-            && self.run.config.network.package_indexes.iter().any(|host| host.eq_ignore_ascii_case(&target.host));
-        Scope::of(HOST, if is_index { PACKAGE_INDEXES.to_owned() } else { target.to_string() })
+    /// For a command, one package index stands for them all.
+    async fn widened(&self, scope: Scope) -> Scope {
+        let _paused = self.visit.clock.map(|clock| clock.pause());
+        let is_index = self.visit.url.is_none()
+            && scope.tool == HOST
+            && self.run.package_indexes().await.iter().any(|index| index.covers(&scope));
+        if is_index { all_indexes() } else { scope }
     }
 
     async fn permit(&self, scope: Scope, url: Option<&Url>) -> Result<(), Phrase> {
@@ -93,6 +95,7 @@ impl<'a> Doorman<'a> {
         if run.permits().await.map_err(|error| error.phrase())?.iter().any(|permit| permit.covers(&scope)) {
             return Ok(());
         }
+        let scope = self.widened(scope).await;
         let why = match run.caller.unapproved {
             _ if refused.contains(&scope) => return Err(say!("it has been refused already")),
             Unapproved::Runs => say!("only a chat can approve it"),
@@ -124,7 +127,11 @@ impl<'a> Doorman<'a> {
         // A client that gave up and tries again finds its card still there.
         if run.conversation.read(|state| state.open_card().is_none_or(|asked| asked.scope.as_ref() != Some(scope))) {
             run.withdraw_connection_card().await?;
-            let card = connection_card(run.card_id(), scope, url);
+            let mut card = connection_card(run.card_id(), scope, url);
+            if *scope == all_indexes() {
+                let hosts = run.package_indexes().await.into_iter().flat_map(|index| index.pinned);
+                card.details += &format!("\n\n{}", hosts.collect::<Vec<_>>().join("\n"));
+            }
             if let failed @ Halt::Failed(_) = run.show_card("", card, Some(scope.clone()), &scope.describe()).await {
                 return Err(failed);
             }
@@ -140,11 +147,19 @@ impl<'a> Doorman<'a> {
     }
 }
 
+fn all_indexes() -> Scope {
+    Scope::of(HOST, PACKAGE_INDEXES)
+}
+
 impl Run {
     /// The hosts approved in this conversation, and those granted for good.
     pub async fn permits(&self) -> Result<Vec<Scope>, StoreError> {
         let granted = self.agent.kit.grants.held_by(&self.caller.holder).await?;
-        Ok([granted, self.root.read(|state| state.permits.clone())].concat())
+        let mut permits = [granted, self.root.read(|state| state.permits.clone())].concat();
+        if permits.contains(&all_indexes()) {
+            permits.extend(self.package_indexes().await);
+        }
+        Ok(permits)
     }
 
     /// Closes a card that a connection was waiting for, and no longer is.

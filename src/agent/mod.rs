@@ -18,6 +18,7 @@ mod inputs;
 mod job;
 mod notes;
 mod pace;
+mod package_indexes;
 mod plan;
 mod proxy;
 mod receipt;
@@ -87,6 +88,8 @@ pub struct Agent {
     subagents: Semaphore,
     /// Context sizes that servers reported as smaller than configured, by profile.
     learned_limits: Mutex<HashMap<String, u32>>,
+    /// What the system's package managers download from, once they have been asked.
+    system_indexes: Mutex<Arc<tokio::sync::OnceCell<Vec<String>>>>,
 }
 
 impl Agent {
@@ -108,6 +111,7 @@ impl Agent {
             ledger: Ledger::new(home.path("usage")),
             subagents: Semaphore::new(MOST_SUBAGENTS),
             learned_limits: Mutex::default(),
+            system_indexes: Mutex::default(),
             home,
             kit,
         }
@@ -121,6 +125,7 @@ impl Agent {
     pub fn set_config(&self, config: Config) {
         *lock(&self.config) = Arc::new(config);
         lock(&self.learned_limits).clear();
+        *lock(&self.system_indexes) = Arc::default();
     }
 
     pub fn policy(&self, config: &Config) -> Policy {

@@ -161,7 +161,10 @@ impl Default for Budget {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+/// In `network.package_indexes`, stands for those that the system's package managers use.
+pub const SYSTEM_INDEXES: &str = "system";
+
+#[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Network {
     /// Hosts and subnets that need no card, on the local network too.
@@ -170,6 +173,12 @@ pub struct Network {
     pub package_indexes: Vec<String>,
     /// Whether the router answers every name with an address in 198.18/15.
     pub fake_ip: bool,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self { allow: Vec::new(), package_indexes: vec![SYSTEM_INDEXES.to_owned()], fake_ip: false }
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -12,6 +12,12 @@ pub(super) const SYSTEM_FOLDERS: [&str; 10] =
 
 const SYSTEM_PATH: [&str; 6] = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
+/// Whether writing in `folder` could change a system program or its settings.
+pub fn is_system_setting(folder: &Path) -> bool {
+    let folder = fs::canonicalize(folder).unwrap_or(folder.to_owned());
+    SYSTEM_FOLDERS.iter().filter(|&&system| system != "/sys").any(|system| folder.starts_with(system))
+}
+
 /// What one command may write, beside its private temporary folder.
 #[derive(Debug, Clone)]
 pub enum Writes {

@@ -1,7 +1,8 @@
-//! Finds the charset that a response declares, and decodes as it is read.
+//! Finds the charset of a response, and decodes as it is read.
 
 use std::io::{BufRead, BufReader};
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -10,11 +11,43 @@ use super::Source;
 /// Real pages put `<meta>` far later than the 1,024 bytes that the standard allows.
 const DECLARED_WITHIN: usize = 64 << 10;
 
+/// A guess is made from this much, counted from the first byte that is not ASCII.
+const SAMPLE: usize = 32 << 10;
+
 /// The body as UTF-8, without a second copy of it.
 pub fn decoded<'a>(source: &Source<'a>) -> impl BufRead + use<'a> {
-    let (encoding, bom) = Encoding::for_bom(source.body).unwrap_or_else(|| (declared(source).unwrap_or(UTF_8), 0));
+    let (encoding, bom) = Encoding::for_bom(source.body).unwrap_or_else(|| (without_bom(source), 0));
     let mut builder = DecodeReaderBytesBuilder::new();
     BufReader::new(builder.encoding(Some(encoding)).bom_sniffing(false).build(&source.body[bom..]))
+}
+
+/// Servers call everything UTF-8, so that is believed only as far as the bytes allow.
+fn without_bom(source: &Source) -> &'static Encoding {
+    if let Some(encoding) = declared(source).filter(|&encoding| encoding != UTF_8) {
+        return encoding;
+    }
+    let rest = &source.body[Encoding::ascii_valid_up_to(source.body)..];
+    let sample = &rest[..rest.len().min(SAMPLE)];
+    if is_mostly_utf8(sample) {
+        return UTF_8;
+    }
+    in_markup(source).map(Encoding::output_encoding).filter(|&encoding| encoding != UTF_8).unwrap_or_else(|| {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(sample, false);
+        // The detector panics at a label in upper case, which a parsed http(s) URL never has.
+        let country = source.url.domain().and_then(|name| name.rsplit('.').next());
+        detector.guess(country.map(str::as_bytes), Utf8Detection::Deny)
+    })
+}
+
+/// A few broken characters do not make text another charset's. Up to half of GBK passes for UTF-8 by chance.
+fn is_mostly_utf8(sample: &[u8]) -> bool {
+    let (mut whole, mut broken) = (0, 0);
+    for chunk in sample.utf8_chunks() {
+        whole += chunk.valid().bytes().filter(|byte| !byte.is_ascii()).count();
+        broken += chunk.invalid().len();
+    }
+    broken * 3 <= whole
 }
 
 fn declared(source: &Source) -> Option<&'static Encoding> {

@@ -4,6 +4,9 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex};
 
+use nix::mount::{MsFlags, mount};
+use nix::sched::{CloneFlags, unshare};
+
 use super::netns::{Network, PUBLIC};
 
 /// The start of its paths, and the whole response.
@@ -62,6 +65,19 @@ impl Site {
     pub fn visits(&self) -> Vec<String> {
         self.visits.lock().unwrap().clone()
     }
+}
+
+/// Adds `files` to /etc, for this thread and what it starts. Only inside [`online`], whose thread ends with it.
+pub fn with_etc(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let [upper, work] = ["upper", "work"].map(|name| folder.path().join(name));
+    [&upper, &work].iter().for_each(|layer| std::fs::create_dir(layer).unwrap());
+    files.iter().for_each(|(name, text)| std::fs::write(upper.join(name), text).unwrap());
+    unshare(CloneFlags::CLONE_NEWNS).unwrap();
+    mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>).unwrap();
+    let layers = format!("lowerdir=/etc,upperdir={},workdir={}", upper.display(), work.display());
+    mount(Some("overlay"), "/etc", Some("overlay"), MsFlags::empty(), Some(layers.as_str())).unwrap();
+    folder
 }
 
 /// Runs `test` on a box whose whole internet is three sites.

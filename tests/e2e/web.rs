@@ -1,19 +1,92 @@
 use std::net::Ipv4Addr;
 use std::process::Command;
 
-use super::site::{Site, online};
+use super::site::{Site, online, with_etc};
 use super::*;
 
-/// An index with one tiny wheel in it.
-fn package_index(folder: &std::path::Path) -> Site {
+/// Lists one tiny wheel on `index`, and serves it from `files`.
+fn package_index(folder: &std::path::Path, index: &Site, files: &Site) {
     let script = "import zipfile as z; w = z.ZipFile('w.whl', 'w'); w.writestr('tiny.py', '')
 for n, t in dict(METADATA='Metadata-Version: 2.1\\nName: tiny\\nVersion: 1', WHEEL='Wheel-Version: 1.0\\nTag: py3-none-any', RECORD='').items(): w.writestr('tiny-1.dist-info/' + n, t)
 w.close()";
     assert!(Command::new("python3").args(["-c", script]).current_dir(folder).status().unwrap().success());
-    let index = Site::at(Ipv4Addr::LOCALHOST);
-    index.page("/simple/tiny/", "<a href='/tiny-1-py3-none-any.whl'>tiny</a>");
-    index.respond("/tiny-1-py3-none-any.whl", "200 OK", std::fs::read(folder.join("w.whl")).unwrap());
-    index
+    let wheel = files.respond("/tiny-1-py3-none-any.whl", "200 OK", std::fs::read(folder.join("w.whl")).unwrap());
+    index.page("/simple/tiny/", &format!("<a href='{wheel}'>tiny</a>"));
+}
+
+#[test]
+fn the_systems_package_indexes_take_one_card_and_the_agent_cannot_add_to_them() {
+    online(|_, [index, files, stranger]| {
+        let settings = format!(
+            "[global]\ntrusted-host = 12.0.0.1 12.0.0.2\nindex-url = {}/simple\nextra-index-url = {}/more",
+            index.url, files.url
+        );
+        let _etc = with_etc(&[("pip.conf", &settings.replacen("//", "//me:hush@", 1))]);
+        let mut chat = Chat::new(vec![]);
+        package_index(chat.rig.folder.path(), &index, &files);
+        chat.rig.write(".npmrc", format!("registry={}", stranger.url));
+        chat.rig.write(".config/pip/pip.conf", format!("[download]\nfind-links = {}", stranger.url));
+        chat.call("web", json!({"url": stranger.page("/", "<p>Install tiny.</p>")}));
+        assert!(!chat.rig.home.join("empty").exists());
+
+        let install = |into| json!({"command": format!("python3 -m pip install --target {into} tiny"), "timeout": 120});
+        let card = chat.attempt("run_command", install("one")).card();
+        has(text(&card["summary"]), "the package indexes");
+        let ask_pip = "python3 -c 'from pip._internal.models.index import PyPI; print(PyPI.file_storage_domain)'";
+        let (listed, host) = (text(&card["details"]), |site: &Site| site.url["http://".len()..].to_owned());
+        [host(&index), host(&files), chat.rig.run(&["exec", "--read-only", ask_pip]).ok().trim().into()]
+            .iter()
+            .for_each(|host| has(listed, host));
+        assert!(!listed.contains(&host(&stranger)) && !listed.contains("hush"), "{listed}");
+        chat.socket.decide(&card, true).answer();
+        has(chat.result(), "Successfully installed tiny");
+        has(chat.call("run_command", install("two")), "Successfully installed tiny");
+
+        let fetch = |site: &Site| json!({"command": format!("curl -s {}", site.url)});
+        let behind = format!("curl -s {}/behind", files.url);
+        chat.call("run_command", json!({"command": behind, "background": true}));
+        wait_until("a background command gets through", || files.visits().concat().contains("/behind"));
+        let card = chat.attempt("run_command", fetch(&stranger)).card();
+        chat.socket.decide(&card, false).answer();
+
+        // The config replaces them, and settings that commands can write are not believed.
+        chat.rig.set(json!({"network": {"package_indexes": [host(&stranger)]}}));
+        for settings in [
+            json!({}),
+            json!({"network": {"package_indexes": ["system", host(&stranger)]}, "sandbox": {"write": ["/etc/apt"]}}),
+        ] {
+            chat.rig.set(settings);
+            chat.socket.command("/reload");
+            has(chat.call("run_command", fetch(&stranger)), "Install tiny.");
+            let card = chat.attempt("run_command", fetch(&index)).card();
+            has(text(&card["summary"]), &host(&index));
+            chat.socket.decide(&card, false).answer();
+        }
+    });
+}
+
+#[test]
+fn doctor_recognises_fake_ip_dns_and_its_fix_works() {
+    online(|network, _| {
+        network.the_box.ip("route add 198.18.0.0/15 via 11.0.0.1");
+        network.internet.ip("address add 198.18.0.7/32 dev far");
+        let site = network.internet.run(|| Site::at(Ipv4Addr::new(198, 18, 0, 7)));
+        let _etc = with_etc(&[("hosts", "127.0.0.1 localhost\n198.18.0.7 model.test news.test\n")]);
+        let named = |name| site.url.replace("198.18.0.7", name);
+        let mut chat = Chat::with(Provider::script(vec![]), |rig| {
+            rig.set(json!({"models": {"far": profile(&named("model.test"))}}));
+        });
+        site.page("/today", "<p>Rain</p>");
+        let fetch = json!({"url": format!("{}/today", named("news.test"))});
+        has(chat.rig.run(&["doctor"]).out, "Set network.fake_ip to true");
+        has(chat.call("web", fetch.clone()), "fake_ip");
+
+        chat.rig.set(json!({"network": {"fake_ip": true}}));
+        chat.socket.command("/reload");
+        assert!(!chat.rig.run(&["doctor"]).out.contains("fake_ip"));
+        chat.socket.command("/new");
+        has(chat.call("web", fetch), "Rain");
+    });
 }
 
 #[test]
@@ -33,7 +106,8 @@ fn search_read_remind_and_install_twice_take_one_card() {
         has(chat.call("web", json!({"url": results[1]})), "Water weekly.");
         chat.call("memo", json!({"action": "add", "title": "water the fern", "at": "+1h"}));
 
-        let index = package_index(chat.rig.folder.path());
+        let index = Site::at(Ipv4Addr::LOCALHOST);
+        package_index(chat.rig.folder.path(), &index, &index);
         let install = |into| json!({"command": format!("python3 -m pip install --target {into} -i {}/simple tiny", index.url), "timeout": 120});
         let card = chat.attempt("run_command", install("one")).card();
         has(text(&card["summary"]), "on the local network");

@@ -83,7 +83,7 @@ impl Side {
         assert!(self.run(|| (0..500).any(is_up)), "nothing listens on {address}:{port}");
     }
 
-    fn ip(&self, arguments: &str) {
+    pub fn ip(&self, arguments: &str) {
         let status = self.spawn(Command::new("ip").args(arguments.split(' '))).0.wait().unwrap();
         assert!(status.success(), "ip {arguments}");
     }

@@ -61,6 +61,28 @@ fn a_fold_may_split_a_character_in_any_charset() {
 }
 
 #[test]
+fn a_charset_that_is_missing_or_wrongly_called_utf8_is_worked_out() {
+    for (encoding, title) in
+        [(GBK, "国庆节放假，第一天"), (SHIFT_JIS, "燃えるごみの日"), (encoding_rs::WINDOWS_1252, "Müllabfuhr")]
+    {
+        let body = file(&[&format!("DTSTART:20260317 SUMMARY:{title}")]);
+        for content_type in ["text/calendar", "text/calendar; charset=utf-8"] {
+            let shown = text(content_type, encoding.encode(&body).0);
+            assert!(shown.ends_with(title), "{shown}");
+        }
+    }
+    let mut damaged = file(&["DTSTART:20260317 SUMMARY:燃えるごみの日?"]).into_bytes();
+    damaged.iter_mut().filter(|byte| **byte == b'?').for_each(|byte| *byte = 0xff);
+    assert!(listed(damaged)[0].ends_with("燃えるごみの日\u{fffd}"));
+}
+
+#[test]
+fn quoted_printable_is_read_in_its_own_charset() {
+    let event = "SUMMARY;CHARSET=Shift-JIS;ENCODING=QUOTED-PRINTABLE:=8Bx= =93=FA_5% UID:a= DTSTART:20260317";
+    assert_eq!(listed(file(&[event])), ["Tue 2026-03-17, all day: 休日 5%"]);
+}
+
+#[test]
 fn what_is_left_out_is_said() {
     let daily = "DTSTART;TZID=Nowhere:20200101T090000 RRULE:FREQ=DAILY";
     let shown = text("text/calendar", file(&[daily, "DTSTART:20200101T090000 RRULE:FREQ=HOURLY SUMMARY:Bell"]));

@@ -2,6 +2,8 @@
 
 use std::io::BufRead;
 
+use encoding_rs::{Encoding, UTF_8};
+
 use crate::web::{Source, charset};
 
 const LONGEST_LINE: usize = 64 << 10;
@@ -57,6 +59,10 @@ fn unfolded(body: &[u8]) -> Vec<u8> {
     let (mut joined, mut line_start) = (Vec::with_capacity(body.len()), 0);
     for line in body.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)) {
         let rest = match line {
+            _ if ends_softly(&joined[line_start..]) => {
+                joined.pop();
+                line
+            }
             [b' ' | b'\t', rest @ ..] => rest,
             _ if joined.is_empty() => line,
             _ => {
@@ -70,12 +76,34 @@ fn unfolded(body: &[u8]) -> Vec<u8> {
     joined
 }
 
+/// Whether `line` is quoted-printable, and goes on in the next.
+fn ends_softly(line: &[u8]) -> bool {
+    line.ends_with(b"=")
+        && String::from_utf8_lossy(&line[..line.len().min(100)]).split(':').next().is_some_and(is_quoted_printable)
+}
+
+/// Phones and older programs write all but ASCII so, with a charset on each property.
+fn is_quoted_printable(head: &str) -> bool {
+    head.to_ascii_uppercase().contains("QUOTED-PRINTABLE")
+}
+
+fn from_quoted_printable(value: &str, charset: Option<&str>) -> String {
+    let bytes: Vec<u8> = percent_encoding::percent_decode_str(&value.replace('%', "%25").replace('=', "%")).collect();
+    charset.and_then(|label| Encoding::for_label(label.as_bytes())).unwrap_or(UTF_8).decode(&bytes).0.into_owned()
+}
+
 fn property(line: &str) -> Option<Property> {
     let (head, value) = line.split_at(line.find(unquoted(':'))?);
     let mut parts = head.split(unquoted(';'));
     let name = parts.next()?.to_ascii_uppercase();
-    let zone = parts.filter_map(|part| part.split_once('=')).find(|(key, _)| key.eq_ignore_ascii_case("TZID"));
-    Some(Property { name, zone: zone.map(|(_, id)| id.trim_matches('"').to_owned()), value: value[1..].trim().into() })
+    let parameters: Vec<_> = parts.filter_map(|part| part.split_once('=')).collect();
+    let parameter = |wanted| {
+        parameters.iter().find(|(key, _)| key.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim_matches('"'))
+    };
+    let value = value[1..].trim();
+    let value =
+        if is_quoted_printable(head) { from_quoted_printable(value, parameter("CHARSET")) } else { value.into() };
+    Some(Property { name, zone: parameter("TZID").map(str::to_owned), value })
 }
 
 fn unquoted(separator: char) -> impl FnMut(char) -> bool {
