@@ -130,7 +130,7 @@ impl<'a> Doorman<'a> {
             let mut card = connection_card(run.card_id(), scope, url);
             if *scope == all_indexes() {
                 let hosts = run.package_indexes().await.into_iter().flat_map(|index| index.pinned);
-                card.details += &format!("\n\n{}", hosts.collect::<Vec<_>>().join("\n"));
+                card.details = card.details.then("\n\n").then(Phrase::lines(hosts));
             }
             if let failed @ Halt::Failed(_) = run.show_card("", card, Some(scope.clone()), &scope.describe()).await {
                 return Err(failed);
