@@ -442,6 +442,6 @@ mod tests {
             store.begin(origin(0), before).and_then(|()| store.end()).unwrap();
         }
         std::fs::write(kept.join("log.old"), old).unwrap();
-        assert_eq!((ids(&open()), ids(&store).len()), (ids(&store), 498));
+        assert_eq!((ids(&open()), ids(&store).len()), (ids(&store), 500));
     }
 }
