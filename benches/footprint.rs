@@ -26,6 +26,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("checkpoints", checkpoints),
     ("memories", memories),
     ("memos", memos),
+    ("skills", skills),
 ];
 
 fn main() {
@@ -90,17 +91,42 @@ fn used_home() -> (Provider, Rig) {
     (provider, rig)
 }
 
-fn start() {
-    let (provider, rig) = used_home();
-    row("binary", fs::metadata(&rig.binary).unwrap().len() as f64 / 1e6, "MB", 12.0);
-    row("first request for \"hello\"", provider.last().raw.len() as f64 / 1e3, "kB", 8.0);
-    let until_ready = |_| {
+fn until_ready(rig: &Rig) -> f64 {
+    let start = |_| {
         let mut daemon = None;
         let took = milliseconds(|| _ = daemon.insert(rig.serve()).get("/healthz", ""));
         daemon.map(Daemon::stop);
         took
     };
-    row("start until it answers, median", percentile((0..30).map(until_ready), 50), "ms", 4.0);
+    percentile((0..30).map(start), 50)
+}
+
+fn skills() {
+    let (provider, rig) = used_home();
+    let measure = || {
+        let before = children_cpu();
+        (0..30).for_each(|_| _ = rig.run(&["ask", "hello"]).ok());
+        [(children_cpu() - before) / 30.0, provider.last().raw.len() as f64 / 1024.0, until_ready(&rig)]
+    };
+    let without = measure();
+    let (about, body) =
+        ("Use it for one kind of task. ".repeat(10), "Run `ls | wc -l`, then say what it means.\n".repeat(200));
+    for number in 0..200 {
+        let folder = rig.home.join(format!("skills/skill-{number}"));
+        let text = format!("---\ndescription: {about}\n---\n{body}");
+        fs::create_dir(&folder).and_then(|()| fs::write(folder.join("SKILL.md"), text)).unwrap();
+    }
+    let with = measure();
+    row("added by 200 skills to the first request", with[1] - without[1], "KiB", 2.5);
+    row("to the start", with[2] - without[2], "ms", 10.0);
+    row("to a one-shot \"hello\", CPU", with[0] - without[0], "ms", 10.0);
+}
+
+fn start() {
+    let (provider, rig) = used_home();
+    row("binary", fs::metadata(&rig.binary).unwrap().len() as f64 / 1e6, "MB", 12.0);
+    row("first request for \"hello\"", provider.last().raw.len() as f64 / 1e3, "kB", 8.0);
+    row("start until it answers, median", until_ready(&rig), "ms", 4.0);
     let before = children_cpu();
     (0..30).for_each(|_| _ = rig.run(&["ask", "hello"]).ok());
     row("one-shot \"hello\", CPU", (children_cpu() - before) / 30.0, "ms", 5.0);

@@ -19,9 +19,11 @@ pub mod protocol;
 pub mod sandbox;
 pub mod schedule;
 pub mod secret;
+pub mod skills;
 pub mod store;
 pub mod text;
 pub mod tools;
+pub mod track;
 pub mod web;
 pub mod workspace;
 

@@ -1,4 +1,4 @@
-//! The files in `prompts/`, which make up the system prompt, and the personas in `skills/`.
+//! The files in `prompts/`, which make up the system prompt.
 
 use std::fs;
 use std::io;
@@ -40,19 +40,10 @@ const DEFAULTS: [(&str, &str); 4] = [
     (STATUS, ""),
 ];
 
-#[derive(Debug, thiserror::Error)]
-pub enum PersonaError {
-    #[error("there is no persona called `{wanted}`; the skills folder has: {}", if known.is_empty() { "none".into() } else { text::list(known, 20) })]
-    Unknown { wanted: String, known: Vec<String> },
-    #[error("cannot read the persona: {0}")]
-    Io(#[from] io::Error),
-}
-
 /// Every method blocks on the disk.
 #[derive(Clone)]
 pub struct Prompts {
     pub folder: PathBuf,
-    pub skills: PathBuf,
 }
 
 impl Prompts {
@@ -101,18 +92,6 @@ impl Prompts {
     fn write(&self, name: &str, content: &str) -> Result<(), StoreError> {
         let path = self.folder.join(name);
         files::replace(&path, content.as_bytes()).map_err(StoreError::at(&path))
-    }
-
-    /// The text of `skills/NAME.md`. The name is compared with the files there, never used as a path.
-    pub fn persona(&self, wanted: &str) -> Result<String, PersonaError> {
-        let names = markdown_files(&self.skills)?;
-        let stem = |name: &String| name[..name.len() - ".md".len()].to_owned();
-        match names.iter().find(|name| stem(name).to_lowercase() == wanted.to_lowercase()) {
-            Some(name) => Ok(text::clip(text::decode(&fs::read(self.skills.join(name))?).trim(), LARGEST_WRITTEN)),
-            None => {
-                Err(PersonaError::Unknown { wanted: text::clip(wanted, 80), known: names.iter().map(stem).collect() })
-            }
-        }
     }
 }
 

@@ -256,8 +256,47 @@ pub enum Request {
         memo: String,
         need: String,
     },
+    Skill(SkillRequest),
+    /// So many lines follow, with the files in them.
+    UploadSkill {
+        new: NewSkill,
+        pieces: usize,
+    },
     Doctor,
     Pair,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SkillRequest {
+    List,
+    Reload,
+    /// Each tool's track record.
+    Tools,
+    Show {
+        name: String,
+    },
+    Add(NewSkill),
+    Approve {
+        name: String,
+        force: bool,
+        digest: Option<String>,
+    },
+    Remove {
+        name: String,
+    },
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NewSkill {
+    /// A URL, or a path in the workspace.
+    pub source: String,
+    pub name: Option<String>,
+    pub force: bool,
+    pub dry_run: bool,
+    /// Of the content that the person has seen, if they have.
+    pub digest: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -277,7 +277,7 @@ impl Run {
             ToolError::Unapproved { scope: Some(scope), .. } => self.root.inner().lacked.push(scope.clone()),
             _ => {}
         }
-        Output::failed(error)
+        Output { is_callers_fault: error.is_callers_fault(), ..Output::failed(error) }
     }
 
     /// Records the intent, durably if the call has a side effect.
@@ -301,6 +301,7 @@ impl Run {
 
     pub async fn finish(&self, note: CallNote, effect: &Effect, output: &Output) -> Result<(), Halt> {
         let (name, what) = (&note.name, effect.action.for_audit());
+        self.note_outcome(name, output).await;
         let text = if output.ok {
             say!("{name} succeeded: {what}", name, what)
         } else {

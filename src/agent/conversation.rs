@@ -64,6 +64,7 @@ pub(super) struct Inner {
     pub unsettled: BTreeSet<(String, String)>,
     /// The grants that calls failed for lack of, in a job or sub-agent.
     pub lacked: Vec<Scope>,
+    pub followed: Vec<super::skills::Followed>,
     lost_records: u64,
     followers: Vec<Follower>,
 }
@@ -137,6 +138,7 @@ impl Conversation {
             partial: String::new(),
             unsettled: BTreeSet::new(),
             lacked: Vec::new(),
+            followed: Vec::new(),
             lost_records: 0,
             followers: Vec::new(),
         };

@@ -32,6 +32,14 @@ impl Host for Run {
             || self.agent.models.profiles(&self.config).iter().any(|profile| profile.key_env.as_deref() == Some(name))
     }
 
+    fn follow_skill(&self, name: &str) {
+        self.follow(name);
+    }
+
+    fn note_skill<'a>(&'a self, name: &'a str, succeeded: bool) -> futures_util::future::BoxFuture<'a, ()> {
+        Box::pin(self.note_run(name, succeeded))
+    }
+
     fn egress(&self) -> Egress {
         self.agent.egress(&self.config)
     }

@@ -29,6 +29,7 @@ mod scheduler;
 mod second_look;
 mod settings;
 mod shelf;
+mod skills;
 mod state;
 mod subagent;
 mod text_limit;
@@ -157,6 +158,7 @@ impl Agent {
         self.stopping.cancel();
         self.tasks.close();
         tokio::join!(self.tasks.wait(), self.kit.background.kill_all());
+        self.kit.track.save().await;
         self.audit.close().await;
         self.kit.database.close();
     }

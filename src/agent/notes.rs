@@ -49,7 +49,9 @@ impl Run {
         if self.caller.tools.role != Role::Subagent {
             lines.extend(self.recall(message, RECALL_BYTES.min(room / 4)).await);
         }
-        (self.agent.kit.secrets.mask(lines.iter().map(|line| format!("[{line}]\n")).collect::<String>()), is_outside)
+        let skill = self.called_skill(message, room).await;
+        let notes = lines.iter().map(|line| format!("[{line}]\n")).chain(skill);
+        (self.agent.kit.secrets.mask(notes.collect::<String>()), is_outside)
     }
 
     fn take_deliveries(&self) -> Vec<Notification> {

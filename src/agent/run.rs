@@ -207,7 +207,7 @@ impl Run {
         let prompts = self.agent.kit.prompts.clone();
         let system = self.agent.kit.secrets.mask(off_thread(move || prompts.system()).await?);
         self.agent.note_setting("prompts", system.as_bytes()).await;
-        Ok(Prefix { system, tools: self.caller.tools.advertised(self.context_tokens(profile)) })
+        Ok(Prefix { system, tools: self.advertised(self.context_tokens(profile)).await })
     }
 
     /// Moves the next queued message into the history, with what the model should know beside it.
@@ -228,7 +228,7 @@ impl Run {
 
     /// Goes on from wherever the turn stands, until the model answers without a call.
     pub fn converse<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<String, Halt>> {
-        Box::pin(async move {
+        let turn = async move {
             loop {
                 self.run_pending_calls(profile).await?;
                 let (text, stop) = self.reply(profile).await?;
@@ -236,6 +236,11 @@ impl Run {
                     return self.accept(text, stop);
                 }
             }
+        };
+        Box::pin(async move {
+            let outcome = turn.await;
+            self.settle_skills(&outcome).await;
+            outcome
         })
     }
 

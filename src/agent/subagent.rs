@@ -8,7 +8,6 @@ use super::runner::guarded;
 use crate::llm::Profile;
 use crate::protocol::Event;
 use crate::say;
-use crate::store::off_thread;
 use crate::tools::{CreateSubagent, Output};
 
 const BRIEF: &str = "You are a helper, given one task by another agent. Do it with your tools, then reply with the result, briefly. \
@@ -40,11 +39,10 @@ impl Run {
             Some(name) => self.agent.models.profile(&self.config, Some(name))?,
             None => parents.clone(),
         };
-        let (prompts, persona) = (self.agent.kit.prompts.clone(), task.persona.clone().filter(|name| !name.is_empty()));
-        let persona = off_thread(move || persona.map(|name| prompts.persona(&name)).transpose()).await;
-        let persona = persona.map_err(|error| Halt::failed("persona", error.to_string()))?;
-        let system =
-            self.agent.kit.secrets.mask(persona.map_or(BRIEF.to_owned(), |persona| format!("{BRIEF}\n\n{persona}")));
+        let system = match task.persona.as_deref().filter(|name| !name.is_empty()) {
+            Some(name) => self.agent.kit.secrets.mask(format!("{BRIEF}\n\n{}", self.persona(name).await?)),
+            None => BRIEF.to_owned(),
+        };
 
         let _slot = self.unless_cancelled(self.agent.subagents.acquire()).await?;
         let prefix = Prefix { system, tools: self.caller.tools.advertised(profile.context_tokens) };

@@ -122,6 +122,7 @@ fn name(edit: &Edit) -> Phrase {
     match edit.entity {
         Entity::Memory => say!("memory “{title}”", title),
         Entity::Memo => say!("memo “{title}”", title),
+        Entity::Skill => say!("skill “{title}”", title),
         Entity::Prompt => say!("prompt “{title}”", title),
     }
 }

@@ -7,6 +7,7 @@ mod mailbox;
 mod records;
 mod requests;
 mod session;
+mod skills;
 mod slash;
 
 use std::sync::{Arc, Mutex};
@@ -25,10 +26,12 @@ use crate::protocol::OWNER;
 use crate::sandbox::{Background, Sandbox};
 use crate::schedule::Memos;
 use crate::secret::{self, ExposeSecret, Secret, Secrets};
+use crate::skills::Skills;
 use crate::store::database::Database;
 use crate::store::home::{Home, HomeLock};
 use crate::store::{StoreError, off_thread};
 use crate::tools::{Kit, Outputs};
+use crate::track::Track;
 use crate::workspace::Workspace;
 
 const TOKEN: &str = "AIBOX_TOKEN";
@@ -206,7 +209,7 @@ pub fn host_name() -> String {
 }
 
 fn kit(home: &Home, config: &Config, hosting: Hosting) -> Result<Kit, StoreError> {
-    let prompts = Prompts { folder: home.path("prompts"), skills: home.path("skills") };
+    let prompts = Prompts { folder: home.path("prompts") };
     prompts.seed()?;
     let workspace = home.path("workspace");
     let workspace = workspace.canonicalize().map_err(StoreError::at(&workspace))?;
@@ -222,6 +225,8 @@ fn kit(home: &Home, config: &Config, hosting: Hosting) -> Result<Kit, StoreError
         prompts,
         memories: Memories::new(database.clone()),
         memos: Memos::new(database.clone()),
+        skills: Skills::new(home.path("skills"), home.path("old-skills"), database.clone()),
+        track: Track::new(home.path("track-record.json")),
         grants: Grants(database.clone()),
         news: tokio::sync::broadcast::Sender::new(64),
         database,

@@ -52,6 +52,8 @@ impl App {
             Request::ExportMemories { from } => self.export_memories(person, from).await,
             Request::Confirm { id } => self.confirm(person, &id).await,
             Request::Grant { memo, need } => self.grant(person, &memo, &need).await,
+            Request::Skill(request) => self.skill_request(person, request, None).await,
+            Request::UploadSkill { new, pieces } => self.upload_skill(person, new, pieces, transport).await,
             Request::Doctor => self.doctor().await,
             Request::Pair => {
                 self.link().map_or_else(Done::failed, |link| Done::new(true, &link, json!({ "link": link })))
@@ -144,6 +146,7 @@ impl App {
         for grant in &grants {
             let holder = match &grant.holder {
                 Holder::Person(_) => None,
+                Holder::Skill { name, .. } => Some(say!(", for the skill {name}", name)),
                 Holder::Job { id: job, .. } => {
                     let job = self.job_name(&grant.owner, job).await;
                     Some(say!(", for {job}", job))

@@ -232,6 +232,12 @@ impl Session {
 
     async fn act(&mut self, frame: Frame) -> Result<(), InputError> {
         let agent = self.app.agent.clone();
+        let frame = match frame {
+            Frame::Command { command } if slash::parse(&command).is_err() && self.app.calls_a_skill(&command).await => {
+                Frame::Message { content: format!("/{}", command.trim().trim_start_matches('/')), id: None }
+            }
+            other => other,
+        };
         match frame {
             Frame::Message { .. } if self.client.is_remote && !self.app.admit_message() => {
                 return Err(InputError::RateLimited);

@@ -25,6 +25,7 @@ pub enum Slash {
     Memos,
     Remind,
     Grant,
+    Skills,
     Model,
     Usage,
     Grants,
@@ -47,6 +48,7 @@ const COMMANDS: &[(Slash, &str, Purpose)] = &[
     (Slash::Confirm, "/confirm ID", || say!("let a memory that was saved under outside content be recalled")),
     (Slash::Memos, "/memos [WORDS]", || say!("list notes, reminders, jobs and watchers")),
     (Slash::Remind, "/remind TIME TEXT", || say!("set a reminder, such as `/remind in 10 minutes tea`")),
+    (Slash::Skills, "/skills", || say!("list the skills; `/NAME TEXT` calls one")),
     (Slash::Model, "/model [NAME]", || say!("show the model profiles, or use one from the next message on")),
     (Slash::Usage, "/usage", || say!("show tokens and cost")),
     (Slash::Grants, "/grants", || say!("list what is always allowed")),
@@ -122,6 +124,7 @@ impl App {
                 done(self.grant(person, memo, need).await)
             }
             Slash::Proxy => done(self.proxy(typist, rest).await),
+            Slash::Skills => done(self.skill_request(person, crate::protocol::SkillRequest::List, None).await),
             Slash::Usage => done(self.usage(person).await),
             Slash::Grants => done(self.grants().await),
             Slash::Revoke => done(self.revoke(person, rest).await),

@@ -53,6 +53,11 @@ pub enum Command {
         #[command(subcommand)]
         action: MemoryAction,
     },
+    /// Add, list and remove skills
+    Skill {
+        #[command(subcommand)]
+        action: super::skills::SkillAction,
+    },
     /// Undo the last turn that changed something; again to take that back
     Undo {
         /// Undo this turn instead

@@ -7,6 +7,7 @@ mod host;
 mod logging;
 mod records;
 mod serve;
+mod skills;
 mod terminal;
 
 use std::io;
@@ -85,6 +86,7 @@ fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8,
         Command::Grants { action: Some(GrantAction::Add { memo, need }) } => Request::Grant { memo, need },
         Command::Memo { action } => Request::Memo(serde_json::json!(action)),
         Command::Memory { action } => return records::memory(home, action, json),
+        Command::Skill { action } => return skills::run(home, action, json),
         Command::Usage => Request::Usage,
         Command::Pair => Request::Pair,
         Command::Doctor => Request::Doctor,

@@ -24,6 +24,9 @@ pub fn approval_card(id: String, effect: &Effect, arguments: &Value) -> Card {
             (Action::Command { kind: super::CommandKind::Direct, .. }, _) => {
                 say!("It can reach any address. What it does there cannot be undone.")
             }
+            (Action::Skill(skill), _) if !skill.installs => {
+                say!("This holds until the skill changes or is removed. A grant can be revoked.")
+            }
             (Action::Steer { .. }, _) => say!("What it does to the process cannot be taken back."),
             (_, Some(rest)) => say!("This can be undone, but for any change to {rest}.", rest = on_one_line(rest, 400)),
             (_, None) => say!("This can be undone."),
@@ -104,9 +107,10 @@ pub fn describe(action: &Action) -> Phrase {
         Action::Command { line, .. } => marked("$ ", line.trim_end_matches('\n')),
         Action::Steer { input, .. } => marked("│ ", input.trim_end_matches('\n')),
         Action::Record { details, .. } => marked("│ ", details),
-        Action::Job { details, grants, .. } => {
-            let grants = grants.iter().map(|scope| say!("It is granted {scope}.", scope = scope.describe()));
-            Phrase::lines([marked("│ ", details)].into_iter().chain(grants))
+        Action::Job { details, grants, .. } => Phrase::lines([marked("│ ", details), granted(grants)]),
+        Action::Skill(skill) => {
+            let text = marked("│ ", shortened(skill.text.trim_end()));
+            Phrase::join([granted(&skill.grants), marked("$ ", &skill.line), skill.about.clone(), text], "\n\n")
         }
         Action::Write(change) | Action::Prompt(change) => difference(change),
         Action::Plan { steps, checks } => {
@@ -115,6 +119,10 @@ pub fn describe(action: &Action) -> Phrase {
             Phrase::lines(steps.chain(checks))
         }
     }
+}
+
+fn granted(grants: &[Scope]) -> Phrase {
+    Phrase::lines(grants.iter().map(|scope| say!("It is granted {scope}.", scope = scope.describe())))
 }
 
 fn describe_step(step: &PlanStep, number: usize) -> Phrase {

@@ -71,6 +71,22 @@ pub enum Action {
         steps: Vec<PlanStep>,
         checks: Vec<Phrase>,
     },
+    Skill(SkillAction),
+}
+
+/// Installs a skill, or consents to one that is there and gives it `grants`.
+#[derive(Debug, Clone)]
+pub struct SkillAction {
+    pub heading: Phrase,
+    /// Where it comes from, and what the scan found.
+    pub about: Phrase,
+    /// Its author's words.
+    pub text: String,
+    /// What is run once it is approved, if anything.
+    pub line: String,
+    pub grants: Vec<Scope>,
+    pub digest: String,
+    pub installs: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -139,7 +155,7 @@ impl Effect {
     /// What `always` would allow. A plan or a job is approved once, as it is.
     pub fn scope(&self) -> Option<Scope> {
         let pinned = match &self.action {
-            Action::Plan { .. } | Action::Job { .. } | Action::Proxy { .. } => return None,
+            Action::Plan { .. } | Action::Job { .. } | Action::Proxy { .. } | Action::Skill(_) => return None,
             Action::Command { line, scripts, kind } => {
                 return Some(Scope {
                     scripts: scripts.clone(),
@@ -172,13 +188,20 @@ impl Action {
     pub fn widens_power(&self) -> bool {
         matches!(
             self,
-            Self::Prompt(_) | Self::Job { .. } | Self::Proxy { .. } | Self::Command { kind: CommandKind::Direct, .. }
+            Self::Prompt(_)
+                | Self::Skill(_)
+                | Self::Job { .. }
+                | Self::Proxy { .. }
+                | Self::Command { kind: CommandKind::Direct, .. }
         )
     }
 
-    /// Whether it changes a memo, memory or prompt.
+    /// Whether it changes a memo, memory, prompt or skill.
     pub fn changes_records(&self) -> bool {
-        matches!(self, Self::Record { .. } | Self::Job { .. } | Self::Prompt(_))
+        matches!(
+            self,
+            Self::Record { .. } | Self::Job { .. } | Self::Prompt(_) | Self::Skill(SkillAction { installs: true, .. })
+        )
     }
 
     /// What an approval depends on, beside the call's arguments and the workspace.
@@ -186,6 +209,7 @@ impl Action {
         match self {
             Self::Command { scripts, .. } => serde_json::json!(scripts),
             Self::Job { grants, .. } => serde_json::json!(grants),
+            Self::Skill(skill) => serde_json::json!([skill.digest, skill.grants]),
             Self::Prompt(change) => serde_json::json!(change.old),
             Self::Plan { steps, .. } => steps
                 .iter()
@@ -201,6 +225,7 @@ impl Action {
             Self::Look(phrase)
             | Self::Steer { phrase, .. }
             | Self::Record { phrase, .. }
+            | Self::Skill(SkillAction { heading: phrase, .. })
             | Self::Job { phrase, .. } => phrase.clone(),
             Self::Command { kind: CommandKind::ReadOnly, .. } => say!("Run a read-only command"),
             Self::Command { kind: CommandKind::Writing, .. } => say!("Run a command"),
@@ -237,6 +262,10 @@ impl Action {
         match self {
             Self::Command { line, .. } => {
                 format!("$ {}", line.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")).into()
+            }
+            Self::Skill(skill) => {
+                let digest = format!("SHA-256 {}", &skill.digest[..16]).into();
+                Phrase::clauses([self.heading(), digest].into_iter().chain(skill.grants.iter().map(Scope::describe)))
             }
             _ => self.heading(),
         }

@@ -22,6 +22,11 @@ pub enum Holder {
         id: String,
         work: String,
     },
+    /// A skill, for as long as its content has this digest.
+    Skill {
+        name: String,
+        digest: String,
+    },
 }
 
 impl Holder {

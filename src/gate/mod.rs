@@ -8,5 +8,5 @@ pub mod links;
 pub mod needs;
 
 pub use self::card::{approval_card, connection_card, describe, question_card};
-pub use self::effect::{Action, CommandKind, Effect, FileChange, PlanStep, Scope, Script};
+pub use self::effect::{Action, CommandKind, Effect, FileChange, PlanStep, Scope, Script, SkillAction};
 pub use self::grants::{Grant, Grants, Holder};

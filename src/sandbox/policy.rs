@@ -56,6 +56,10 @@ impl Policy {
         shares.extend(resolver.map(|path| share(&path, Access::System)));
         shares.extend(self.grants().filter_map(Result::ok));
         shares.push(share(&self.workspace, Access::Write));
+        // Each mount costs every command some time.
+        let has_skills = |path: &&Path| fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some());
+        let skills = self.home.join("skills");
+        shares.extend(Some(&*skills).filter(is_real).filter(has_skills).map(|path| share(path, Access::Read)));
         if !matches!(writes, Writes::Workspace) {
             shares
                 .iter_mut()

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::cgroup::{Cgroup, Cgroups};
 use super::wire::{Limits, Mode, Network, News, PROXY_PORT, Spec, Summary};
-use super::{Clock, Policy, SandboxError, Writes, helper};
+use super::{Capture, Clock, Policy, SandboxError, Writes, helper};
 use crate::phrase::{Phrase, Say};
 use crate::say;
 
@@ -208,6 +208,23 @@ impl Process {
 
     pub fn take_input(&mut self) -> Option<ChildStdin> {
         self.helper.stdin.take()
+    }
+
+    /// Feeds it `input`, and returns the first `most` bytes of its output and the start of its errors.
+    pub async fn filter(
+        mut self,
+        input: Vec<u8>,
+        most: usize,
+        patience: Duration,
+        cancel: &CancellationToken,
+    ) -> (Exit, String, String) {
+        let (pipe, clock) = (self.take_input(), patience.into());
+        let (mut output, mut errors) = (Capture::new(most, 0), Capture::new(300, 0));
+        let feed = async move { pipe?.write_all(&input).await.ok() };
+        let keep =
+            |stream, piece: &str| _ = if stream == Stream::Output { output.push(piece) } else { errors.push(piece) };
+        let (_, exit) = tokio::join!(feed, self.run(Some(&clock), cancel, keep));
+        (exit, output.take().0, errors.take().0)
     }
 
     /// Passes all output to `sink` until the command ends, `limit` passes or `cancel` fires.

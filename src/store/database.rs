@@ -91,6 +91,13 @@ impl Database {
         })
     }
 
+    pub fn get<T: DeserializeOwned>(&self, table: Table, name: &str) -> Result<Option<T>, StoreError> {
+        self.read(|view| match if_created(view.open_table(table))? {
+            Some(table) => table.get(name)?.map(|value| decode(value.value())).transpose(),
+            None => Ok(None),
+        })
+    }
+
     pub fn put<T: Serialize>(&self, table: Table, name: &str, value: &T) -> Result<(), StoreError> {
         self.write(|change| {
             change.open_table(table)?.insert(name, encode(value)?.as_slice())?;

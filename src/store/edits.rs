@@ -28,6 +28,7 @@ pub enum Entity {
     Memory,
     Memo,
     Prompt,
+    Skill,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

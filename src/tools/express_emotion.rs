@@ -5,7 +5,6 @@ use super::{Call, Context, Output, Pending, Tool, ToolError, Work, look};
 use crate::gate::Action;
 use crate::protocol::Event;
 use crate::say;
-use crate::store::off_thread;
 use crate::text;
 
 /// Show a mood to the user.
@@ -35,10 +34,11 @@ impl Call for ExpressEmotion {
             if mood.is_empty() || !(0.0..=1.0).contains(&intensity) {
                 return Err(ToolError::Arguments("give a mood, and an intensity from 0 to 1".into()));
             }
-            let (prompts, persona) = (context.kit.prompts.clone(), self.persona.clone());
-            let voice = off_thread(move || persona.map(|name| prompts.persona(&name)).transpose()).await?;
-            let result = match voice {
-                Some(voice) => format!("Shown. Now voice feeling {mood} as this persona would:\n{voice}"),
+            let result = match &self.persona {
+                Some(name) => {
+                    let (_, voice) = context.kit.skills.persona(name, context.runner()).await?;
+                    format!("Shown. Now voice feeling {mood} as this persona would:\n{voice}")
+                }
                 None => "Shown.".to_owned(),
             };
             context.watcher.event(Event::Emotion { mood, intensity, persona: self.persona.clone() });

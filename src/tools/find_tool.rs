@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{Call, Context, Output, Pending, Tool, Work, look};
 use crate::gate::Action;
+use crate::phrase::Say;
 use crate::say;
 
 /// Get the arguments of a further tool, to use with call_tool:
@@ -26,7 +27,8 @@ impl Call for FindTool {
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
         Work::run(async move {
             let spec = context.tools.spec(self.name.trim())?;
-            Ok(Output::ok(format!("{}\nArguments: {}", spec.description, spec.schema)))
+            let record = context.kit.track.records().await.get(&spec.name).phrase();
+            Ok(Output::ok(format!("{}\nArguments: {}\nTrack record: {record}", spec.description, spec.schema)))
         })
     }
 }

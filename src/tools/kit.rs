@@ -13,9 +13,11 @@ use crate::prompts::Prompts;
 use crate::sandbox::{Background, Sandbox};
 use crate::schedule::{MemoError, Memos};
 use crate::secret::Secrets;
+use crate::skills::Skills;
 use crate::store::database::Database;
 use crate::store::edits::{Cause, Edit, Entity};
 use crate::store::{StoreError, off_thread};
+use crate::track::Track;
 use crate::workspace::Workspace;
 
 const LAPSED_GRANT_SECONDS: i64 = 30 * 86_400;
@@ -30,6 +32,8 @@ pub struct Kit {
     pub prompts: Prompts,
     pub memories: Memories,
     pub memos: Memos,
+    pub skills: Arc<Skills>,
+    pub track: Track,
     pub grants: Grants,
     pub news: broadcast::Sender<News>,
 }
@@ -82,6 +86,13 @@ impl Kit {
         let reverted = match entity {
             Entity::Memory => self.with_memories(move |memories| memories.revert(&edit, &cause)).await?,
             Entity::Memo => self.with_memos(move |memos| memos.revert(&edit, &cause, clock::now())).await?,
+            Entity::Skill => {
+                let reverted = self.skills.with(move |skills| skills.revert(&edit, cause)).await?;
+                if reverted {
+                    self.skill_replaced(owner, &id).await?;
+                }
+                reverted
+            }
             Entity::Prompt => {
                 let (prompts, database) = (self.prompts.clone(), self.database.clone());
                 off_thread(move || prompts.revert(&database, &edit, cause)).await?
@@ -96,11 +107,13 @@ impl Kit {
         let mut current = Vec::new();
         for grant in self.grants.list().await? {
             let (owner, holder) = (grant.owner.clone(), grant.holder.clone());
+            let skills = self.skills.clone();
             let is_current = move |memos: &Memos| match &holder {
                 Holder::Job { id, .. } => match memos.get(&owner, id) {
                     Err(MemoError::Store(error)) => Err(error),
                     memo => Ok(memo.is_ok_and(|memo| Holder::job(&memo) == holder)),
                 },
+                Holder::Skill { name, digest } => Ok(skills.is_at(name, digest)),
                 Holder::Person(_) => Ok(true),
             };
             if self.with_memos(is_current).await? {

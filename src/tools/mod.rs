@@ -24,6 +24,7 @@ mod read_file;
 mod registry;
 mod run_command;
 mod schema;
+pub mod skills;
 pub mod web;
 mod write_file;
 
@@ -44,11 +45,11 @@ use crate::config::Config;
 use crate::gate::{Action, Scope};
 use crate::net::{Consent, Egress, EgressError};
 use crate::phrase::{Phrase, Say};
-use crate::prompts::PersonaError;
 use crate::protocol::Event;
 use crate::sandbox::Clock;
 use crate::sandbox::{BackgroundError, Exit, Policy, SandboxError, Stream};
 use crate::say;
+use crate::skills::SkillError;
 use crate::store::StoreError;
 use crate::store::edits::Cause;
 use crate::workspace::Tripwire;
@@ -95,6 +96,10 @@ pub trait Host: Sync {
     fn is_own_secret(&self, name: &str) -> bool;
     /// Moves the conversation's clients to a new one when this turn ends.
     fn start_afresh(&self);
+    /// Counts the rest of this turn for the skill's track record.
+    fn follow_skill(&self, name: &str);
+    /// Counts one run of the skill's program instead.
+    fn note_skill<'a>(&'a self, name: &'a str, succeeded: bool) -> BoxFuture<'a, ()>;
     fn egress(&self) -> Egress;
     /// Decides on one call's connections, with cards where it may.
     fn door<'a>(&'a self, visit: Visit<'a>) -> Box<dyn Door + 'a>;
@@ -168,7 +173,7 @@ pub enum ToolError {
     #[error(transparent)]
     Page(#[from] crate::web::ReadError),
     #[error(transparent)]
-    Persona(#[from] PersonaError),
+    Skill(#[from] SkillError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -188,6 +193,7 @@ impl Say for ToolError {
             Self::Memo(error) => error.phrase(),
             Self::Egress(error) => error.phrase(),
             Self::Page(error) => error.phrase(),
+            Self::Skill(error) => error.phrase(),
             Self::Store(error) => error.phrase(),
             // The rest tell a model how to mend its call.
             other => other.to_string().into(),
@@ -196,6 +202,19 @@ impl Say for ToolError {
 }
 
 impl ToolError {
+    /// Whether the call asked for something that is wrong, or not allowed.
+    pub fn is_callers_fault(&self) -> bool {
+        match self {
+            Self::File { source, .. } => !matches!(source, FileError::Io(_)),
+            Self::Egress(error) => error.is_refusal(),
+            Self::Memory(error) => matches!(error, crate::memory::MemoryError::Refused(_)),
+            Self::Memo(error) => !matches!(error, crate::schedule::MemoError::Store(_)),
+            Self::Skill(error) => !matches!(error, SkillError::Io(_) | SkillError::Store(_)),
+            Self::Unknown { .. } | Self::Arguments(_) | Self::Unapproved { .. } | Self::Background(_) => true,
+            _ => false,
+        }
+    }
+
     pub fn at(path: &str) -> impl FnOnce(FileError) -> Self {
         move |source| Self::File { path: crate::text::clip(path, 200), source }
     }
@@ -210,6 +229,8 @@ pub struct Output {
     pub footer: String,
     /// How the command ended, if the call was one.
     pub exit: Option<Exit>,
+    /// Whether a failure says nothing of the tool, and so stays out of its track record.
+    pub is_callers_fault: bool,
     /// Whether a stranger may have written the text.
     pub outside: bool,
     /// The keys of the links in it, which may be fetched under the mark.
@@ -226,6 +247,7 @@ impl Output {
             said: None,
             footer: String::new(),
             exit: None,
+            is_callers_fault: false,
             outside: false,
             links: Vec::new(),
             json: serde_json::Value::Null,

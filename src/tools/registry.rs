@@ -20,6 +20,7 @@ use super::propose_plan::ProposePlan;
 use super::proxy::{GetProxy, SetProxy};
 use super::read_file::ReadFile;
 use super::run_command::RunCommand;
+use super::skills::{CreateSkill, InstallSkill, ReloadSkills, RunSkill, SearchSkills, UseSkill};
 use super::web::Web;
 use super::write_file::WriteFile;
 use super::{Call, Tool, ToolError, schema};
@@ -45,7 +46,7 @@ pub struct Toolset {
 }
 
 /// The tools of the open edition. No other exists there.
-const OPEN: [&str; 14] = [
+const OPEN: &[&str] = &[
     "web",
     "calculator",
     "get_current_time",
@@ -59,6 +60,9 @@ const OPEN: [&str; 14] = [
     "save_memory_and_end_conversation",
     "set_proxy",
     "get_proxy",
+    "use_skill",
+    "search_skills",
+    "reload_skills",
     "find_tool",
 ];
 
@@ -111,6 +115,12 @@ const TOOLS: &[Entry] = &[
     tool::<SaveMemoryAndEndConversation>(Role::Person, Use::Rare),
     tool::<SetProxy>(Role::Person, Use::Rare),
     tool::<GetProxy>(Role::Person, Use::Rare),
+    tool::<UseSkill>(Role::Job, Use::Essential),
+    tool::<RunSkill>(Role::Job, Use::Rare),
+    tool::<SearchSkills>(Role::Job, Use::Rare),
+    tool::<ReloadSkills>(Role::Person, Use::Rare),
+    tool::<CreateSkill>(Role::Person, Use::Rare),
+    tool::<InstallSkill>(Role::Person, Use::Rare),
     tool::<FindTool>(Role::Job, Use::Essential),
 ];
 

@@ -3,8 +3,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::command_network::{self, Refusals, Standing};
-use super::{Call, Context, Output, Pending, Reach, Role, Tool, ToolError, Visit, Work, needs};
+use super::command_network::{self, Refusals, SkillHosts, Standing};
+use super::{Call, Context, Door, Output, Pending, Reach, Role, Tool, ToolError, Visit, Work, needs};
 use crate::config::{Approvals, SandboxConfig};
 use crate::gate::{Action, CommandKind};
 use crate::sandbox::{Capture, Clock, Launch, Network, Stream, Writes};
@@ -86,23 +86,25 @@ impl Call for RunCommand {
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
         match self.kind(context) {
-            CommandKind::ReadOnly => Work::run(self.foreground(context, Writes::Nothing)),
-            CommandKind::Writing | CommandKind::Direct => Work::run(self.foreground(context, Writes::Workspace)),
             CommandKind::Background => Work::run(self.background(context)),
+            _ => Work::run(async move { self.foreground(context, &SkillHosts::default()).await }),
         }
     }
 }
 
 impl RunCommand {
     pub(super) async fn read_only(command: &str, context: &Context<'_>) -> Result<Output, ToolError> {
-        let call = Self {
-            command: command.to_owned(),
-            timeout: None,
-            read_only: true,
-            background: false,
-            direct_network: false,
-        };
-        call.foreground(context, Writes::Nothing).await
+        Self::for_skill(command.to_owned(), None, true, &SkillHosts::default(), context).await
+    }
+
+    pub(super) async fn for_skill(
+        command: String,
+        timeout: Option<f64>,
+        read_only: bool,
+        hosts: &SkillHosts,
+        context: &Context<'_>,
+    ) -> Result<Output, ToolError> {
+        Self { command, timeout, read_only, background: false, direct_network: false }.foreground(context, hosts).await
     }
 
     fn kind(&self, context: &Context) -> CommandKind {
@@ -113,7 +115,8 @@ impl RunCommand {
         }
     }
 
-    async fn foreground(&self, context: &Context<'_>, writes: Writes) -> Result<Output, ToolError> {
+    async fn foreground(&self, context: &Context<'_>, hosts: &SkillHosts) -> Result<Output, ToolError> {
+        let writes = if self.kind(context) == CommandKind::ReadOnly { Writes::Nothing } else { Writes::Workspace };
         let Context { kit, confinement, .. } = context;
         let secret = |name: &String| Some((name.clone(), kit.secrets.get(name)?.expose_secret().to_owned()));
         let environment = confinement.secrets.iter().filter_map(secret).collect();
@@ -127,12 +130,13 @@ impl RunCommand {
         let (clock, tripwire) = (Clock::from(time_limit(self.timeout)?), kit.workspace.tripwire().await?);
         let door =
             context.host.door(Visit { url: None, may_park: false, tripwire: tripwire.as_ref(), clock: Some(&clock) });
+        let door = hosts.before(door);
         let mut process = kit.sandbox.start(&confinement.policy, &launch).await?;
         let (mut capture, refusals, listener) = (Capture::new(KEPT, KEPT), Refusals::default(), process.take_proxy());
         let live = |stream, text: &str| context.watcher.output(stream, capture.push(text));
         let exit = tokio::select! {
             exit = process.run(Some(&clock), context.cancel, live) => exit,
-            never = command_network::serve(listener, context.host.egress(), &*door, &refusals) => match never {},
+            never = command_network::serve(listener, context.host.egress(), &door, &refusals) => match never {},
         };
         let outside =
             self.direct_network || door.has_connected() || tripwire.as_ref().is_some_and(Tripwire::is_tripped);
@@ -143,7 +147,8 @@ impl RunCommand {
             .then(|| format!("a command may use {memory_mib} MiB of memory and {processes} processes"));
         let cut = (sent < text.len() && text[sent..].starts_with("\n[… "))
             .then(|| "the middle of the output was cut: 1 MiB is kept".to_owned());
-        let output = Output { ok: exit.succeeded(), exit: Some(exit), outside, ..Output::ok(text) };
+        let output =
+            Output { ok: exit.succeeded(), exit: Some(exit), is_callers_fault: true, outside, ..Output::ok(text) };
         Ok(cut.into_iter().chain(hint).chain(refusals.into_remarks()).fold(output, Output::remark).remark(exit))
     }
 

@@ -3,7 +3,6 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::io::AsyncWriteExt;
 use url::Url;
 
 use super::{Call, Context, Output, Pending, Tool, ToolError, Visit, Work, look};
@@ -11,7 +10,7 @@ use crate::config::Edition;
 use crate::gate::{Action, links};
 use crate::net::{Consent, EgressError, Fetched, Target};
 use crate::phrase::Phrase;
-use crate::sandbox::{Capture, Launch, Stream, Writes};
+use crate::sandbox::{Launch, Writes};
 use crate::say;
 use crate::store::off_thread;
 use crate::web::search::{self, Engine};
@@ -65,7 +64,7 @@ fn address(text: &str) -> Result<Url, ToolError> {
         .ok_or_else(|| ToolError::Arguments("url is not a valid address".into()))
 }
 
-async fn fetch(url: &Url, context: &Context<'_>) -> Result<Fetched, ToolError> {
+pub(super) async fn fetch(url: &Url, context: &Context<'_>) -> Result<Fetched, ToolError> {
     let door = context.host.door(Visit { url: Some(url), may_park: context.may_park, tripwire: None, clock: None });
     let egress = context.host.egress();
     let fetched = context.cancel.run_until_cancelled(egress.get(url, &[], &*door)).await;
@@ -108,20 +107,16 @@ async fn pdf_text(body: Vec<u8>, context: &Context<'_>) -> Result<String, ToolEr
         split_errors: true,
         ..Launch::new("cat > $TMPDIR/a.pdf && pdftotext -layout $TMPDIR/a.pdf -", Writes::Nothing)
     };
-    let mut process = context.kit.sandbox.start(&context.confinement.policy, &launch).await?;
-    let (input, mut text, mut errors) = (process.take_input(), Capture::new(web::MOST_TEXT, 0), Capture::new(300, 0));
-    let clock = PDF_PATIENCE.into();
-    let feed = async move { input?.write_all(&body).await.ok() };
-    let keep = |stream, piece: &str| _ = if stream == Stream::Output { text.push(piece) } else { errors.push(piece) };
-    let (_, exit) = tokio::join!(feed, process.run(Some(&clock), context.cancel, keep));
-    match text.take().0 {
+    let process = context.kit.sandbox.start(&context.confinement.policy, &launch).await?;
+    let (exit, text, errors) = process.filter(body, web::MOST_TEXT, PDF_PATIENCE, context.cancel).await;
+    match text {
         text if exit.succeeded() && text.trim().is_empty() => {
             Err(ToolError::Refused(say!("the PDF has no text: it may be a scan")))
         }
         text if exit.succeeded() => Ok(text),
         _ => Err(ToolError::Refused(say!(
             "pdftotext (Debian's poppler-utils) could not read the PDF: {why}",
-            why = errors.take().0.trim()
+            why = errors.trim()
         ))),
     }
 }

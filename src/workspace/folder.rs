@@ -32,9 +32,13 @@ impl AsFd for Folder {
 }
 
 impl Folder {
+    pub fn at(path: &Path) -> io::Result<Self> {
+        Ok(Self(open(path, HANDLE | OFlag::O_DIRECTORY, Mode::empty())?))
+    }
+
     /// The workspace itself. If a command has locked its owner out of it, lets the owner back in.
     pub fn root(path: &Path) -> io::Result<Self> {
-        let root = Self(open(path, HANDLE | OFlag::O_DIRECTORY, Mode::empty())?);
+        let root = Self::at(path)?;
         let mode = fstat(&root)?.st_mode;
         if mode & 0o700 != 0o700 {
             fs::set_permissions(path, Permissions::from_mode(mode | 0o700))?;
@@ -75,6 +79,10 @@ impl Folder {
             Err(Errno::ENOENT) => Ok(None),
             other => Ok(Some(other?)),
         }
+    }
+
+    pub fn kind(&self, name: &OsStr) -> io::Result<Option<Kind>> {
+        Ok(self.about(name)?.as_ref().map(Kind::of))
     }
 
     pub fn link_target(&self, name: &OsStr) -> io::Result<OsString> {

@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex};
 use nix::errno::Errno;
 
 use self::checkpoint::{CheckpointError, Checkpoints};
+pub use self::folder::Folder;
 use self::outside::Outside;
 pub use self::outside::Tripwire;
 pub use self::place::{Kind, Place};

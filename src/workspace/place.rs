@@ -72,7 +72,7 @@ impl Place {
                 continue;
             }
             let here = folders.get(names.len());
-            let kind = here.map(|folder| folder.about(&name)).transpose()?.flatten().as_ref().map(Kind::of);
+            let kind = here.map(|folder| folder.kind(&name)).transpose()?.flatten();
             match (here, kind) {
                 (Some(here), Some(Kind::Link)) if last_link == LastLink::Follow || !ahead.is_empty() => {
                     let target = PathBuf::from(here.link_target(&name)?);
@@ -115,6 +115,11 @@ impl Place {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The folder that it is in, and its name there. Fails if nothing is there.
+    pub fn entry(&self) -> Result<(&Folder, &std::ffi::OsStr), FileError> {
+        self.found.map(|_| (&self.folder, &*self.name)).ok_or(FileError::Missing)
     }
 
     /// What is there now.

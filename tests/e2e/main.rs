@@ -27,6 +27,7 @@ mod rig;
 mod sandbox;
 mod service;
 mod site;
+mod skills;
 mod subagents;
 mod undo;
 mod web;

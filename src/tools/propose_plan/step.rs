@@ -12,8 +12,17 @@ use crate::tools::{Context, Parsed, Reach, ToolError, Toolset};
 use crate::workspace::LastLink;
 
 /// Tools that need the turn loop or a card of their own, and so cannot be steps.
-const NOT_STEPS: [&str; 5] =
-    ["set_proxy", "propose_plan", "ask_user", "create_subagent", "save_memory_and_end_conversation"];
+const NOT_STEPS: &[&str] = &[
+    "use_skill",
+    "run_skill",
+    "create_skill",
+    "install_skill",
+    "set_proxy",
+    "propose_plan",
+    "ask_user",
+    "create_subagent",
+    "save_memory_and_end_conversation",
+];
 
 /// The arguments that tools resolve as paths in the workspace.
 const PATHS: [&str; 3] = ["path", "from", "to"];

@@ -1,0 +1,81 @@
+//! What a model is told of the skills before it uses one.
+
+use std::sync::Arc;
+
+use super::package::header_of;
+use super::shelf::Broken;
+use super::{Asking, Form, Runner, Skill, SkillError, Skills, scan};
+use crate::config::Edition;
+use crate::text;
+
+const LONGEST_DESCRIPTION: usize = 1024;
+
+/// In a listing, each description gets its share of the budget, within these bounds.
+const SHORTEST_LISTED: usize = 80;
+const LONGEST_LISTED: usize = 300;
+
+/// Room for the line that says how many were left out.
+const LAST_LINE: usize = 60;
+
+pub struct Summary {
+    pub name: String,
+    pub description: String,
+}
+
+impl Skills {
+    pub async fn catalog(self: &Arc<Self>, runner: Runner<'_>, asking: Asking) -> (Vec<Summary>, Vec<Broken>) {
+        let edition = runner.edition;
+        self.describe_programs(runner, asking).await;
+        self.with(move |skills| {
+            let ((all, mut broken), mut summaries) = (skills.all(edition), Vec::new());
+            for skill in all {
+                match skills.summary(&skill) {
+                    Ok(summary) => summaries.push(summary),
+                    Err(error) => broken.push((skill.name, error)),
+                }
+            }
+            (summaries, broken)
+        })
+        .await
+    }
+
+    /// One line on `skill`. Fails if it is broken, or if its text alone would get it refused.
+    pub fn summary(&self, skill: &Skill) -> Result<Summary, SkillError> {
+        let description = if skill.form == Form::Executable {
+            self.known_summary(skill).transpose()?.unwrap_or_else(|| "An executable".into())
+        } else {
+            let file = skill.main_file()?;
+            let (header, score) = (header_of(&file)?, scan::main_file(&file).score);
+            if score < scan::ALLOWED && !self.consents(&skill.name)?.contains(&skill.package()?.digest) {
+                return Err(SkillError::Refused(score));
+            }
+            header.description
+        };
+        let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+        Ok(Summary { name: skill.name.clone(), description: text::visible_line(&description, LONGEST_DESCRIPTION) })
+    }
+
+    /// At most `budget` bytes: names with descriptions, then bare names, then a count. Those that `is_tried` come first.
+    pub fn listing(&self, edition: Edition, budget: usize, is_tried: impl Fn(&str) -> bool) -> String {
+        let (mut skills, _) = self.all(edition);
+        skills.sort_by_key(|skill| !is_tried(&skill.name));
+        let budget = budget.saturating_sub(LAST_LINE);
+        let share = budget / skills.len().max(1);
+        let described = if share < SHORTEST_LISTED { budget * 2 / 3 } else { budget };
+        let (mut listing, mut names) = (String::new(), String::new());
+        for (at, skill) in skills.iter().enumerate() {
+            let Ok(Summary { name, description }) = self.summary(skill) else { continue };
+            let room = share.clamp(SHORTEST_LISTED, LONGEST_LISTED).saturating_sub(name.len() + 6);
+            let cut = description.floor_char_boundary(room);
+            let line = format!("\n{name}: {}{}", &description[..cut], if cut < description.len() { "…" } else { "" });
+            if names.is_empty() && listing.len() + line.len() <= described {
+                listing += &line;
+            } else if listing.len() + names.len() + name.len() + 8 <= budget {
+                names += &format!("{}{name}", if names.is_empty() { "\nAlso: " } else { ", " });
+            } else {
+                return format!("{listing}{names}\n{} more, which search_skills finds", skills.len() - at);
+            }
+        }
+        listing + &names
+    }
+}
