@@ -1,6 +1,8 @@
 //! Drives the release binary from outside, against an instant scripted model, and prints a table.
 //! `scripts/bench` runs it on the static build. A word on the command line picks the sections with it.
 
+#[path = "../tests/support/mcp.rs"]
+mod mcp;
 #[path = "../tests/support/provider.rs"]
 mod provider;
 #[path = "../tests/support/rig.rs"]
@@ -27,6 +29,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("memories", memories),
     ("memos", memos),
     ("skills", skills),
+    ("mcp", mcp),
 ];
 
 fn main() {
@@ -326,4 +329,20 @@ fn memos() {
     let (wake_ups, bytes) = quiet_minute(&daemon);
     row("idle wake-ups with them", wake_ups, "a minute", 0.0);
     row("idle writes with them", bytes, "bytes a minute", 0.0);
+}
+
+/// Ten servers of twenty tools, each tool with a risk of its own.
+fn mcp() {
+    let (provider, mut rig) = used_home();
+    let (request, start) = (provider.last().raw.len(), until_ready(&rig));
+    let names = || (0..20).map(|number| format!("tool_{number}"));
+    let server = mcp::Scripted::new(
+        json!({"tools": Vec::from_iter(names().map(|name| mcp::tool(&name, &"Does. ".repeat(40))))}),
+    );
+    let risks: serde_json::Value = names().map(|name| (name, "low")).collect();
+    let entry = server.program(json!({"description": "Twenty tools for the benchmark", "tools": risks}));
+    let servers: serde_json::Value = (0..10).map(|number| (format!("server{number}"), entry.clone())).collect();
+    rig.set(json!({"mcpServers": servers})).run(&["ask", "hello"]).ok();
+    row("200 MCP tools: added to the first request", (provider.last().raw.len() - request) as f64, "bytes", 1536.0);
+    row("200 MCP tools: added to start-up", until_ready(&rig) - start, "ms", 10.0);
 }

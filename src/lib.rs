@@ -11,6 +11,7 @@ pub mod clock;
 pub mod config;
 pub mod gate;
 pub mod llm;
+pub mod mcp;
 pub mod memory;
 pub mod net;
 pub mod phrase;

@@ -190,6 +190,19 @@ pub enum Risk {
     Low,
     Medium,
     High,
+    /// Never runs. Only an owner's setting for an MCP tool has it.
+    Critical,
+}
+
+impl Say for Risk {
+    fn phrase(&self) -> Phrase {
+        match self {
+            Self::Low => say!("low"),
+            Self::Medium => say!("medium"),
+            Self::High => say!("high"),
+            Self::Critical => say!("critical"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -262,6 +275,7 @@ pub enum Request {
         new: NewSkill,
         pieces: usize,
     },
+    Mcp(McpRequest),
     Doctor,
     Pair,
 }
@@ -297,6 +311,28 @@ pub struct NewSkill {
     pub dry_run: bool,
     /// Of the content that the person has seen, if they have.
     pub digest: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum McpRequest {
+    List,
+    /// `settings` is an entry of `mcpServers`, which may also hold a `token`.
+    Add {
+        name: String,
+        settings: Value,
+    },
+    Test {
+        name: String,
+    },
+    /// Its read-only tools, or with `comfort` a Home Assistant's lights, fans and media.
+    Trust {
+        name: String,
+        comfort: bool,
+    },
+    Remove {
+        name: String,
+    },
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -50,11 +50,17 @@ impl Secrets {
 
     /// Adds a line to `keys.env`, keeping the rest.
     pub fn save(&self, name: &str, value: &Secret) -> io::Result<()> {
+        let line = format!("{name}={}", value.expose_secret());
+        if line.contains(char::is_control)
+            || assignment(&line).is_none_or(|(_, read)| !matches(value, read.expose_secret()))
+        {
+            return Err(io::Error::other(format!("{name} cannot be saved as one plain line of keys.env")));
+        }
         let mut lines = text::decode(&files::read_if_present(&self.file)?.unwrap_or_default());
         if !lines.is_empty() && !lines.ends_with('\n') {
             lines.push('\n');
         }
-        lines.push_str(&format!("{name}={}\n", value.expose_secret()));
+        lines.push_str(&(line + "\n"));
         self.remember(value);
         files::replace(&self.file, lines.as_bytes())
     }

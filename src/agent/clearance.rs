@@ -93,7 +93,7 @@ impl Run {
             match self.caller.unapproved {
                 Unapproved::Runs => {}
                 Unapproved::Fails => {
-                    return Err(ToolError::Unapproved { what: effect.action.heading(), scope: effect.scope() }.into());
+                    return Err(ToolError::Unapproved { what: effect.action.heading(), scope: effect.needed() }.into());
                 }
                 Unapproved::Asks => {
                     let card = approval_card(self.card_id(), effect, &parsed.arguments);
@@ -145,7 +145,7 @@ impl Run {
     }
 
     async fn is_granted(&self, effect: &Effect) -> Result<bool, Denied> {
-        let Some(scope) = effect.scope() else { return Ok(false) };
+        let Some(scope) = effect.needed() else { return Ok(false) };
         let Some(grant) = self.agent.kit.grants.find(&self.caller.holder, &scope).await? else { return Ok(false) };
         self.agent
             .audit
@@ -164,7 +164,7 @@ impl Run {
             true => Some(self.wait_for_lease().await?),
             false => None,
         };
-        let mut effect = Effect::new(parsed.name, parsed.call.action(context).await?);
+        let mut effect = Effect::new(&parsed.name, parsed.call.action(context).await?);
         let Some(held) = &lease else { return Ok(Cleared { effect, lease, before: None, within: None }) };
 
         let written = self.resolve(&reach.paths).await?;

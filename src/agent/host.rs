@@ -3,8 +3,10 @@
 use super::doorman::Doorman;
 use super::run::Run;
 use crate::gate::Scope;
+use crate::mcp::{Catalog, McpError};
 use crate::net::Egress;
 use crate::phrase::Say;
+use crate::say;
 use crate::tools::{Door, Host, Pending, Said, SetProxy, ToolError, Visit};
 
 impl Host for Run {
@@ -25,11 +27,18 @@ impl Host for Run {
     }
 
     fn is_own_secret(&self, name: &str) -> bool {
-        let is_proxys =
-            self.config.proxy.socks5.as_ref().is_some_and(|socks| socks.password_env.as_deref() == Some(name));
-        is_proxys
-            || name.starts_with("AIBOX_")
-            || self.agent.models.profiles(&self.config).iter().any(|profile| profile.key_env.as_deref() == Some(name))
+        self.agent.is_own_secret(&self.config, name)
+    }
+
+    fn mcp_catalog<'a>(&'a self, server: &'a str) -> Pending<'a, Catalog> {
+        Box::pin(async move {
+            let catalog = self.cancel.run_until_cancelled(self.agent.mcp_catalog(server)).await;
+            catalog.unwrap_or(Err(McpError::Interrupted)).map_err(|error| {
+                // Its own words would reach the model without marking the conversation.
+                let more = (!error.words().is_empty()).then(|| say!(". Testing it on the page shows what it said"));
+                ToolError::Refused(error.of(server).then(more))
+            })
+        })
     }
 
     fn follow_skill(&self, name: &str) {

@@ -16,6 +16,7 @@ mod exec;
 mod host;
 mod inputs;
 mod job;
+mod mcp;
 mod notes;
 mod pace;
 mod package_indexes;
@@ -138,6 +139,14 @@ impl Agent {
         }
     }
 
+    /// Whether `name` holds a model's key or something else of aibox's own.
+    pub fn is_own_secret(&self, config: &Config, name: &str) -> bool {
+        let is_proxys = config.proxy.socks5.as_ref().is_some_and(|socks| socks.password_env.as_deref() == Some(name));
+        is_proxys
+            || name.starts_with("AIBOX_")
+            || self.models.profiles(config).iter().any(|profile| profile.key_env.as_deref() == Some(name))
+    }
+
     /// Records a refusal, and tells the owner once when they come in a burst.
     pub async fn refused(&self, kind: Kind, actor: Actor<'_>, text: impl Say) {
         if self.audit.record(kind, actor, text).await {
@@ -159,6 +168,7 @@ impl Agent {
         self.tasks.close();
         tokio::join!(self.tasks.wait(), self.kit.background.kill_all());
         self.kit.track.save().await;
+        self.kit.mcp.retain(&|_, _| false).await;
         self.audit.close().await;
         self.kit.database.close();
     }

@@ -220,7 +220,7 @@ impl Progress<'_> {
         let call = format!("{}/{number}", self.call);
         let pacer = Pacer::new(self.run, &call);
         let context = self.run.context(self.context.cause, &pacer, self.context.page);
-        let effect = Effect::new(parsed.name, parsed.call.action(&context).await.map_err(|error| failed(&error))?);
+        let effect = Effect::new(&parsed.name, parsed.call.action(&context).await.map_err(|error| failed(&error))?);
         if is_assisted && (effect.action.widens_power() || !self.is_undoable(parsed).await?) {
             return Err(Stopped::Breach(say!(
                 "at step {number}, the model's call needs an approval of its own",

@@ -72,6 +72,7 @@ impl Agent {
         );
         if socks.is_some() || proxy.in_use.is_some() {
             self.models.set_proxy(socks.clone());
+            self.kit.mcp.set_proxy(socks.clone());
         }
         proxy.in_use = socks;
     }

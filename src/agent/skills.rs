@@ -27,7 +27,7 @@ impl Run {
     /// words are in the system prompt.
     pub async fn advertised(&self, context_tokens: u32) -> Vec<ToolSpec> {
         let (kit, edition) = (&self.agent.kit, self.config.edition);
-        let mut tools = self.caller.tools.advertised(context_tokens);
+        let mut tools = self.caller.tools.advertised(context_tokens, &self.config);
         if let Some(loader) = tools.iter_mut().find(|spec| UseSkill::is_called(&spec.name)) {
             kit.skills.describe_programs(self.runner(), Asking::Briefly).await;
             let (records, budget) = (kit.track.records().await, LARGEST_LISTING.min(context_tokens as usize / 16));

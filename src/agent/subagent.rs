@@ -45,7 +45,7 @@ impl Run {
         };
 
         let _slot = self.unless_cancelled(self.agent.subagents.acquire()).await?;
-        let prefix = Prefix { system, tools: self.caller.tools.advertised(profile.context_tokens) };
+        let prefix = Prefix { system, tools: self.caller.tools.advertised(profile.context_tokens, &self.config) };
         self.conversation.commit(Change::of([Record::Prefix(prefix)])).await?;
         self.answer_alone(&task.task, &profile).await
     }

@@ -4,6 +4,7 @@ mod discretion;
 mod doctor;
 mod limit;
 mod mailbox;
+mod mcp;
 mod records;
 mod requests;
 mod session;
@@ -12,6 +13,8 @@ mod slash;
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
+
+use serde_json::Value;
 
 use self::limit::RateLimit;
 pub use self::session::{Client, Incoming, Transport};
@@ -29,7 +32,7 @@ use crate::secret::{self, ExposeSecret, Secret, Secrets};
 use crate::skills::Skills;
 use crate::store::database::Database;
 use crate::store::home::{Home, HomeLock};
-use crate::store::{StoreError, off_thread};
+use crate::store::{StoreError, files, off_thread};
 use crate::tools::{Kit, Outputs};
 use crate::track::Track;
 use crate::workspace::Workspace;
@@ -55,6 +58,8 @@ pub struct App {
     rate_limit: Mutex<RateLimit>,
     failed_logins: Mutex<RateLimit>,
     slow_lane: tokio::sync::Mutex<()>,
+    /// Held while `config.json` is being changed.
+    editing: tokio::sync::Mutex<()>,
     _lock: HomeLock,
 }
 
@@ -75,6 +80,7 @@ impl App {
             hosting,
             token: Mutex::default(),
             rate_limit: Mutex::default(),
+            editing: Default::default(),
             _lock: lock,
         };
         app.take_in_config().await;
@@ -102,6 +108,7 @@ impl App {
             }
         }
         agent.apply_proxy();
+        agent.stop_changed_servers().await;
         agent.note_setting("config.json", &std::fs::read(agent.home.path("config.json")).unwrap_or_default()).await;
         let warnings = self.warnings(&config);
         if self.hosting == Hosting::Daemon {
@@ -118,6 +125,7 @@ impl App {
             self.agent.models.warnings(config),
             self.agent.policy(config).problems().iter().map(Say::phrase).collect(),
             unreadable.collect(),
+            mcp::warnings(config),
         ]
         .concat()
     }
@@ -146,6 +154,26 @@ impl App {
             ..off_thread(move || Config::load(&path)).await?
         });
         Ok(self.take_in_config().await)
+    }
+
+    /// Sets a key of `config.json`, or removes it, and starts using the result. `secrets` go to `keys.env` first.
+    /// A change that would make the config wrong saves nothing.
+    async fn change_config(
+        &self,
+        keys: &[&str],
+        value: Option<Value>,
+        secrets: Vec<(String, Secret)>,
+    ) -> Result<(), Phrase> {
+        let _editing = self.editing.lock().await;
+        let (path, saved) = (self.agent.home.path("config.json"), self.agent.kit.secrets.clone());
+        let keys: Vec<String> = keys.iter().map(|&key| key.to_owned()).collect();
+        let change = move || {
+            let text = Config::edited(&path, &keys, value).map_err(|error| error.phrase())?;
+            secrets.iter().try_for_each(|(name, value)| saved.save(name, value)).map_err(|error| error.phrase())?;
+            files::replace(&path, text.as_bytes()).map_err(|error| StoreError::at(&path)(error).phrase())
+        };
+        off_thread(change).await?;
+        self.reload().await.map(drop).map_err(|error| error.phrase())
     }
 
     /// The address of the page with the token in it, making a token if there is none.
@@ -228,6 +256,7 @@ fn kit(home: &Home, config: &Config, hosting: Hosting) -> Result<Kit, StoreError
         skills: Skills::new(home.path("skills"), home.path("old-skills"), database.clone()),
         track: Track::new(home.path("track-record.json")),
         grants: Grants(database.clone()),
+        mcp: crate::mcp::Servers::new(home.path("mcp")),
         news: tokio::sync::broadcast::Sender::new(64),
         database,
     })

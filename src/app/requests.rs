@@ -54,6 +54,7 @@ impl App {
             Request::Grant { memo, need } => self.grant(person, &memo, &need).await,
             Request::Skill(request) => self.skill_request(person, request, None).await,
             Request::UploadSkill { new, pieces } => self.upload_skill(person, new, pieces, transport).await,
+            Request::Mcp(request) => Box::pin(self.mcp(person, request)).await,
             Request::Doctor => self.doctor().await,
             Request::Pair => {
                 self.link().map_or_else(Done::failed, |link| Done::new(true, &link, json!({ "link": link })))

@@ -84,6 +84,11 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<GrantAction>,
     },
+    /// MCP servers
+    Mcp {
+        #[command(subcommand)]
+        action: super::mcp::McpAction,
+    },
     /// Show tokens and cost
     Usage,
     /// Print the link that signs a browser in

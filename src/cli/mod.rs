@@ -5,6 +5,7 @@ mod ask;
 mod client;
 mod host;
 mod logging;
+mod mcp;
 mod records;
 mod serve;
 mod skills;
@@ -87,6 +88,7 @@ fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8,
         Command::Memo { action } => Request::Memo(serde_json::json!(action)),
         Command::Memory { action } => return records::memory(home, action, json),
         Command::Skill { action } => return skills::run(home, action, json),
+        Command::Mcp { action } => Request::Mcp(action.request()?),
         Command::Usage => Request::Usage,
         Command::Pair => Request::Pair,
         Command::Doctor => Request::Doctor,

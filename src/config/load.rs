@@ -37,6 +37,12 @@ impl Say for ConfigError {
     }
 }
 
+impl From<jsonc_parser::errors::ParseError> for ConfigError {
+    fn from(error: jsonc_parser::errors::ParseError) -> Self {
+        Self::Syntax { line: error.line_display(), problem: error.kind().to_string() }
+    }
+}
+
 /// What is wrong, and the path of keys that leads to it.
 struct Fault(Vec<String>, Phrase);
 
@@ -68,8 +74,7 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
-        let value: Option<Value> = jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())
-            .map_err(|error| ConfigError::Syntax { line: error.line_display(), problem: error.kind().to_string() })?;
+        let value: Option<Value> = jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())?;
         let Some(value) = value else { return Ok(Self::default()) };
         if !value.is_object() {
             return Err(ConfigError::Syntax { line: 1, problem: "expected settings between { and }".into() });
@@ -95,6 +100,11 @@ impl Config {
             require(self.models.contains_key(name), &["default_model"], say!("`{name}` is not in `models`", name))?;
         }
         self.models.iter().try_for_each(|(name, model)| self.check_model(name, model))?;
+        for (name, server) in &self.mcp_servers {
+            if let Some((key, problem)) = server.fault(name) {
+                return Err(Fault(["mcpServers", name].into_iter().chain(key).map(str::to_owned).collect(), problem));
+            }
+        }
         check_sandbox(&self.sandbox)
     }
 

@@ -1,6 +1,8 @@
 //! `config.json`: its keys and their defaults.
 
+mod edit;
 mod load;
+mod mcp;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -10,6 +12,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer};
 
 pub use self::load::ConfigError;
+pub use self::mcp::{MCP_SEPARATOR, McpServer};
 use crate::secret::Secret;
 
 #[derive(Debug, Deserialize)]
@@ -31,6 +34,8 @@ pub struct Config {
     pub search: Search,
     pub sandbox: SandboxConfig,
     pub checkpoints: CheckpointConfig,
+    #[serde(rename = "mcpServers")]
+    pub mcp_servers: BTreeMap<String, McpServer>,
 }
 
 impl Default for Config {
@@ -51,6 +56,7 @@ impl Default for Config {
             search: Search::default(),
             sandbox: SandboxConfig::default(),
             checkpoints: CheckpointConfig::default(),
+            mcp_servers: BTreeMap::new(),
         }
     }
 }

@@ -27,6 +27,7 @@ pub fn approval_card(id: String, effect: &Effect, arguments: &Value) -> Card {
             (Action::Skill(skill), _) if !skill.installs => {
                 say!("This holds until the skill changes or is removed. A grant can be revoked.")
             }
+            (Action::Mcp(call), _) => call.warning(),
             (Action::Steer { .. }, _) => say!("What it does to the process cannot be taken back."),
             (_, Some(rest)) => say!("This can be undone, but for any change to {rest}.", rest = on_one_line(rest, 400)),
             (_, None) => say!("This can be undone."),
@@ -106,6 +107,7 @@ pub fn describe(action: &Action) -> Phrase {
             .unwrap_or_default(),
         Action::Command { line, .. } => marked("$ ", line.trim_end_matches('\n')),
         Action::Steer { input, .. } => marked("│ ", input.trim_end_matches('\n')),
+        Action::Mcp(call) => marked("│ ", format!("{:#}", call.arguments)),
         Action::Record { details, .. } => marked("│ ", details),
         Action::Job { details, grants, .. } => Phrase::lines([marked("│ ", details), granted(grants)]),
         Action::Skill(skill) => {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::mcp::McpCall;
 use super::needs::{COMMAND, SCRIPT};
 use crate::config::Approvals;
 use crate::phrase::Phrase;
@@ -14,7 +15,7 @@ const SMALL_FILE: u64 = 1024;
 
 #[derive(Debug, Clone)]
 pub struct Effect {
-    pub tool: &'static str,
+    pub tool: String,
     pub action: Action,
     /// Why it cannot be undone, if it cannot.
     pub irreversible: Option<Phrase>,
@@ -71,6 +72,7 @@ pub enum Action {
         steps: Vec<PlanStep>,
         checks: Vec<Phrase>,
     },
+    Mcp(Box<McpCall>),
     Skill(SkillAction),
 }
 
@@ -132,7 +134,7 @@ pub struct Scope {
     pub scripts: Vec<Script>,
 }
 
-/// A workspace file that a granted command line runs.
+/// A workspace file that a granted command line runs, or an MCP tool as it was described.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Script {
     pub path: String,
@@ -140,8 +142,8 @@ pub struct Script {
 }
 
 impl Effect {
-    pub fn new(tool: &'static str, action: Action) -> Self {
-        Self { tool, action, irreversible: None, beyond_undo: None, basis: String::new() }
+    pub fn new(tool: &str, action: Action) -> Self {
+        Self { tool: tool.to_owned(), action, irreversible: None, beyond_undo: None, basis: String::new() }
     }
 
     pub fn risk(&self) -> Risk {
@@ -156,6 +158,7 @@ impl Effect {
     pub fn scope(&self) -> Option<Scope> {
         let pinned = match &self.action {
             Action::Plan { .. } | Action::Job { .. } | Action::Proxy { .. } | Action::Skill(_) => return None,
+            Action::Mcp(call) => return call.offered.clone(),
             Action::Command { line, scripts, kind } => {
                 return Some(Scope {
                     scripts: scripts.clone(),
@@ -169,7 +172,12 @@ impl Effect {
             Action::Move { from, to } => Some(format!("{from:?} to {to:?}")),
             Action::Look(_) | Action::Steer { .. } | Action::Record { .. } | Action::Prompt(_) => None,
         };
-        Some(Scope { tool: self.tool.to_owned(), pinned, scripts: Vec::new() })
+        Some(Scope { tool: self.tool.clone(), pinned, scripts: Vec::new() })
+    }
+
+    /// What a grant has to cover. "Always" may offer more.
+    pub fn needed(&self) -> Option<Scope> {
+        if let Action::Mcp(call) = &self.action { call.needed.clone() } else { self.scope() }
     }
 }
 
@@ -179,6 +187,7 @@ impl Action {
             Self::Look(_) | Self::Command { kind: CommandKind::ReadOnly, .. } => Risk::Low,
             Self::Write(change) if change.guts_the_file() => Risk::High,
             Self::Plan { .. } => Risk::High,
+            Self::Mcp(call) => call.risk,
             _ if self.widens_power() => Risk::High,
             _ => Risk::Medium,
         }
@@ -211,6 +220,7 @@ impl Action {
             Self::Job { grants, .. } => serde_json::json!(grants),
             Self::Skill(skill) => serde_json::json!([skill.digest, skill.grants]),
             Self::Prompt(change) => serde_json::json!(change.old),
+            Self::Mcp(call) => serde_json::json!(call.digest),
             Self::Plan { steps, .. } => steps
                 .iter()
                 .map(|step| if let PlanStep::Known(action) = step { action.premises() } else { ().into() })
@@ -253,6 +263,7 @@ impl Action {
                 )
             }
             Self::Plan { steps, .. } => say!("Run a plan of {count} step[s]", count = steps.len()),
+            Self::Mcp(call) => say!("Call {tool} on the MCP server {server}", tool = call.tool, server = call.server),
         };
         heading.map(&|name| visible_line(name, 400))
     }
@@ -267,6 +278,7 @@ impl Action {
                 let digest = format!("SHA-256 {}", &skill.digest[..16]).into();
                 Phrase::clauses([self.heading(), digest].into_iter().chain(skill.grants.iter().map(Scope::describe)))
             }
+            Self::Mcp(call) => self.heading().then(format!(": {}", call.arguments)),
             _ => self.heading(),
         }
     }

@@ -5,6 +5,7 @@ mod card;
 mod effect;
 mod grants;
 pub mod links;
+pub mod mcp;
 pub mod needs;
 
 pub use self::card::{approval_card, connection_card, describe, question_card};

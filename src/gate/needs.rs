@@ -1,6 +1,6 @@
 //! What a job asks to be granted, as people and models write it: `host:nas.local:5000`.
 
-use super::{Scope, Script};
+use super::{Scope, Script, mcp};
 use crate::phrase::Phrase;
 use crate::say;
 use crate::text::visible_line;
@@ -37,18 +37,21 @@ impl Scope {
         let is_word = |allowed: fn(char) -> bool| {
             !need.is_empty() && need.chars().all(|c| allowed(c) || c == '_' || c.is_ascii_digit())
         };
+        let is_mcp = |name| crate::mcp::split_name(name).is_some_and(|(server, _)| !server.contains(['.', ':']));
         let (kind, value) = match need.split_once(':') {
-            Some((kind @ (HOST | LAN | FOLDER | WRITE | SECRET | COMMAND | SCRIPT | "tool"), value)) => {
+            Some((kind @ (HOST | LAN | FOLDER | WRITE | SECRET | COMMAND | SCRIPT | mcp::TOOL | "tool"), value)) => {
                 (kind, value.trim())
             }
             _ if need.contains(' ') => (COMMAND, need),
             _ if need.starts_with('/') => (FOLDER, need),
+            _ if is_mcp(need) && !is_word(|c| c.is_ascii_uppercase()) => (mcp::TOOL, need),
             _ if is_word(|c| c.is_ascii_uppercase()) => (SECRET, need),
             _ if is_word(|c| c.is_ascii_lowercase()) => ("tool", need),
             _ => (HOST, need),
         };
         let scope = match kind {
             _ if value.is_empty() => None,
+            "tool" if is_mcp(value) => Some(Self::of(mcp::TOOL, value)),
             "tool" => Some(Self { tool: value.to_owned(), pinned: None, scripts: Vec::new() }),
             HOST if value == PACKAGE_INDEXES => Some(Self::of(HOST, value)),
             HOST | LAN => host(value).map(|host| {
@@ -65,7 +68,9 @@ impl Scope {
     /// The need that would cover this scope.
     pub fn as_need(&self) -> String {
         match (self.tool.as_str(), &self.pinned) {
-            (HOST | LAN | FOLDER | WRITE | SECRET | COMMAND | SCRIPT, Some(value)) => format!("{}:{value}", self.tool),
+            (HOST | LAN | FOLDER | WRITE | SECRET | COMMAND | SCRIPT | mcp::TOOL, Some(value)) => {
+                format!("{}:{value}", self.tool)
+            }
             (tool, _) => format!("tool:{tool}"),
         }
     }
@@ -90,6 +95,15 @@ impl Scope {
             SECRET => say!("the secret {value}, in its commands' environment", value),
             COMMAND => say!("exactly `{value}` with direct network", value).then(scripts),
             SCRIPT => say!("exactly `{value}`", value).then(scripts),
+            mcp::TOOL => say!("every {value} call, while its description is unchanged", value),
+            mcp::READ_ONLY => {
+                say!(
+                    "{count} read-only tool[s] of {value}, each while its description is unchanged",
+                    count = self.scripts.len(),
+                    value
+                )
+            }
+            mcp::COMFORT => say!("the lights, fans and media of {value}", value),
             tool => say!("{tool} for exactly `{value}`", tool, value),
         }
     }
@@ -104,6 +118,9 @@ impl Scope {
             // A host without a port stands for its web ports.
             (HOST | LAN, HOST) | (LAN, LAN) => {
                 value == wanted || [80, 443].iter().any(|port| format!("{value}:{port}") == *wanted)
+            }
+            (mcp::TOOL | mcp::COMFORT, mcp::TOOL) => {
+                other.scripts.first().is_some_and(|tool| self.scripts.contains(tool))
             }
             (own, asked) => {
                 (own == asked || own == COMMAND && asked == SCRIPT) && value == wanted && self.scripts == other.scripts
@@ -133,6 +150,7 @@ mod tests {
             ("/mnt/photos", "folder:/mnt/photos"),
             ("NAS_TOKEN", "secret:NAS_TOKEN"),
             ("delete_file", "tool:delete_file"),
+            ("tool:home__intent__HassTurnOn", "mcp:home__intent__HassTurnOn"),
             ("ssh nas df -h", "command:ssh nas df -h"),
         ] {
             assert_eq!(Scope::parse(need).unwrap().as_need(), expected);

@@ -19,7 +19,7 @@ pub use self::background::{Background, BackgroundError, Report};
 pub use self::capture::Capture;
 use self::cgroup::Cgroups;
 pub use self::clock::Clock;
-pub use self::policy::{Policy, Writes, is_system_setting};
+pub use self::policy::{Policy, SYSTEM_PATH, Writes, is_system, is_system_setting};
 pub use self::process::{Cap, Ending, Exit, Launch, Process, Stream};
 pub use self::wire::{Mode, Network};
 use crate::phrase::{Phrase, Say};

@@ -26,7 +26,9 @@ impl Call for FindTool {
 
     fn work<'a>(&'a self, context: &'a Context) -> Work<'a> {
         Work::run(async move {
-            let spec = context.tools.spec(self.name.trim())?;
+            let Ok(spec) = context.tools.spec(self.name.trim()) else {
+                return super::mcp::look_up(self.name.trim(), context).await;
+            };
             let record = context.kit.track.records().await.get(&spec.name).phrase();
             Ok(Output::ok(format!("{}\nArguments: {}\nTrack record: {record}", spec.description, spec.schema)))
         })

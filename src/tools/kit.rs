@@ -35,6 +35,7 @@ pub struct Kit {
     pub skills: Arc<Skills>,
     pub track: Track,
     pub grants: Grants,
+    pub mcp: crate::mcp::Servers,
     pub news: broadcast::Sender<News>,
 }
 

@@ -11,6 +11,7 @@ mod find_tool;
 mod get_current_time;
 mod kit;
 mod list_files;
+mod mcp;
 mod memo;
 mod memory;
 mod move_file;
@@ -94,6 +95,8 @@ pub trait Host: Sync {
     fn check_profile(&self, name: Option<&str>) -> Result<(), ToolError>;
     /// Whether `name` holds a model's key or something else of aibox's own.
     fn is_own_secret(&self, name: &str) -> bool;
+    /// An MCP server's tools as they are now.
+    fn mcp_catalog<'a>(&'a self, server: &'a str) -> Pending<'a, crate::mcp::Catalog>;
     /// Moves the conversation's clients to a new one when this turn ends.
     fn start_afresh(&self);
     /// Counts the rest of this turn for the skill's track record.

@@ -57,7 +57,7 @@ pub async fn scripts_in(line: &str, context: &Context<'_>) -> Vec<Script> {
 
 /// The first of `granted` with a script that is no longer as it was approved.
 pub async fn first_changed(granted: Vec<Scope>, context: &Context<'_>) -> Option<Scope> {
-    for scope in granted {
+    for scope in granted.into_iter().filter(|scope| scope.mcp_server().is_none()) {
         for script in &scope.scripts {
             if pin(&script.path, true, context).await.as_ref() != Some(script) {
                 return Some(scope);
@@ -111,6 +111,7 @@ pub async fn checked(need: &str, context: &Context<'_>) -> Result<Scope, ToolErr
             scope.scripts = scripts_in(&value, context).await;
             None
         }
+        crate::gate::mcp::TOOL => return super::mcp::scope(&value, context).await,
         HOST | LAN => None,
         _ => Some(say!("there is no such kind of need")),
     };

@@ -11,6 +11,7 @@ use super::express_emotion::ExpressEmotion;
 use super::find_tool::{CallTool, FindTool};
 use super::get_current_time::GetCurrentTime;
 use super::list_files::ListFiles;
+use super::mcp::{self, McpTool};
 use super::memo::Memo;
 use super::memory::Memory;
 use super::move_file::MoveFile;
@@ -24,7 +25,7 @@ use super::skills::{CreateSkill, InstallSkill, ReloadSkills, RunSkill, SearchSki
 use super::web::Web;
 use super::write_file::WriteFile;
 use super::{Call, Tool, ToolError, schema};
-use crate::config::Edition;
+use crate::config::{Config, Edition};
 use crate::llm::ToolSpec;
 use crate::text;
 
@@ -125,7 +126,7 @@ const TOOLS: &[Entry] = &[
 ];
 
 pub struct Parsed {
-    pub name: &'static str,
+    pub name: String,
     pub arguments: Value,
     pub call: Box<dyn Call>,
 }
@@ -147,8 +148,16 @@ impl Toolset {
     }
 
     fn entry(self, name: &str) -> Result<&'static Entry, ToolError> {
-        let unknown = || ToolError::Unknown { name: text::visible_line(name, 80), held: self.names().join(", ") };
-        self.held().find(|entry| entry.name == name).ok_or_else(unknown)
+        self.held().find(|entry| entry.name == name).ok_or_else(|| self.unknown(name, ""))
+    }
+
+    /// `further` follows the list of tools.
+    pub(super) fn unknown(self, name: &str, further: &str) -> ToolError {
+        ToolError::Unknown { name: text::visible_line(name, 80), held: self.names().join(", ") + further }
+    }
+
+    pub(super) fn has_mcp(self) -> bool {
+        self.edition == Edition::Full && self.role != Role::Subagent
     }
 
     /// The name as the registry spells it, if this caller holds such a tool.
@@ -161,7 +170,7 @@ impl Toolset {
     }
 
     /// The tools that each request describes.
-    pub fn advertised(self, context_tokens: u32) -> Vec<ToolSpec> {
+    pub fn advertised(self, context_tokens: u32, config: &Config) -> Vec<ToolSpec> {
         let shown = match self.role {
             Role::Subagent => Use::Rare,
             _ if context_tokens < SMALL_CONTEXT => Use::Essential,
@@ -171,6 +180,7 @@ impl Toolset {
         let mut specs: Vec<ToolSpec> = described.iter().map(|entry| (entry.spec)(entry.name)).collect();
         if let Some(finder) = specs.iter_mut().find(|spec| spec.name == FindTool::NAME) {
             finder.description += &format!(" {}", named.iter().map(|entry| entry.name).collect::<Vec<_>>().join(", "));
+            finder.description += &mcp::mention(self, config);
             specs.push(schema::spec::<CallTool>(CallTool::NAME));
         }
         specs
@@ -197,12 +207,19 @@ impl Toolset {
     }
 
     pub fn check(self, name: &str, arguments: Map<String, Value>) -> Result<Parsed, ToolError> {
+        if self.has_mcp() && crate::mcp::split_name(name).is_some() {
+            let (call, name) = (Box::new(McpTool::new(name, arguments.clone().into())), name.to_owned());
+            return Ok(Parsed { name, call, arguments: arguments.into() });
+        }
         let (entry, mut arguments) = (self.entry(name)?, arguments.into());
         let call = (entry.parse)(&arguments).or_else(|_| {
-            schema::unquote(&mut arguments, &(entry.spec)(entry.name));
+            schema::unquote(
+                &mut arguments,
+                &serde_json::from_str(&(entry.spec)(entry.name).schema).unwrap_or_default(),
+            );
             (entry.parse)(&arguments)
         })?;
-        Ok(Parsed { name: entry.name, call, arguments })
+        Ok(Parsed { name: entry.name.to_owned(), call, arguments })
     }
 }
 

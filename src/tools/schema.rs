@@ -45,8 +45,7 @@ pub fn typed<T: DeserializeOwned>(arguments: &Value) -> Result<T, ToolError> {
 }
 
 /// Small models put quotes around numbers, booleans and lists.
-pub fn unquote(arguments: &mut Value, spec: &ToolSpec) {
-    let schema: Value = serde_json::from_str(&spec.schema).unwrap_or_default();
+pub fn unquote(arguments: &mut Value, schema: &Value) {
     for (name, value) in arguments.as_object_mut().into_iter().flatten() {
         let is_text = schema["properties"][name]["type"].as_str().is_none_or(|kind| kind == "string");
         if let Some(inner) = value.as_str().filter(|_| !is_text).and_then(|quoted| serde_json::from_str(quoted).ok()) {

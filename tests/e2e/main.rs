@@ -9,6 +9,9 @@ mod commands;
 mod compaction;
 mod files;
 mod jobs;
+mod mcp;
+#[path = "../support/mcp.rs"]
+mod mcp_servers;
 mod memories;
 mod memos;
 mod models;

@@ -187,7 +187,7 @@ impl Outside {
 }
 
 /// A rig in that mode, or `None` if this machine cannot offer it.
-fn rig_for(kernel: Kernel, as_root: bool) -> Option<Rig> {
+pub fn rig_for(kernel: Kernel, as_root: bool) -> Option<Rig> {
     let mut rig = Rig::bare();
     rig.kernel = kernel;
     if as_root && !is_root() {
@@ -299,7 +299,7 @@ fn with_neither_commands_are_refused_and_the_doctor_says_how_to_get_one() {
     }
 }
 
-const MODES: [Kernel; 3] = [Kernel::Whole, Kernel::NoLandlock, Kernel::NoNamespaces];
+pub const MODES: [Kernel; 3] = [Kernel::Whole, Kernel::NoLandlock, Kernel::NoNamespaces];
 
 #[test]
 fn roots_private_files_stay_private() {

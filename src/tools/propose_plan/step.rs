@@ -87,6 +87,9 @@ impl Step {
 
     /// Fails unless this is a step that could run.
     pub(super) fn check_tool(&self, context: &Context) -> Result<&'static str, ToolError> {
+        if crate::mcp::split_name(&self.tool).is_some() {
+            return Err(ToolError::Refused(say!("this {tool} call cannot be part of a plan", tool = "MCP")));
+        }
         let tool = context.tools.name(&self.tool)?;
         let is_background =
             self.args.get("background") == Some(&Value::Bool(true)) || self.fill.contains_key("background");
