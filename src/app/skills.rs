@@ -1,7 +1,5 @@
 //! Skills, as their owner works with them directly.
 
-use std::sync::Arc;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
@@ -19,7 +17,7 @@ use crate::skills::{self, Asking, Files, Form, Package, Review, Runner, Skill, S
 use crate::store::edits::{Cause, Entity};
 use crate::store::off_thread;
 use crate::tools::ToolError;
-use crate::tools::skills::{from_workspace, web_address};
+use crate::tools::skills::{from_workspace, unless_refused, web_address};
 use crate::track::{self, Record};
 use crate::workspace::checkpoint::Origin;
 use crate::{clock, say, text};
@@ -72,7 +70,7 @@ impl Consent for Typed {
     }
 }
 
-fn scanned(package: &Package, report: &scan::Report) -> serde_json::Value {
+fn scanned(Review { package, report, .. }: &Review) -> serde_json::Value {
     let findings = report.findings.iter().map(|finding| {
         json!({"sign": finding.sign, "what": finding.sign.phrase(), "file": finding.file, "line": finding.line, "text": finding.text})
     });
@@ -88,13 +86,11 @@ fn scanned(package: &Package, report: &scan::Report) -> serde_json::Value {
 }
 
 /// Fails unless the owner's word covers this content and this score.
-fn check_consent(package: &Package, report: &scan::Report, seen: Option<&str>, force: bool) -> Result<(), ToolError> {
-    if seen.is_some_and(|digest| digest != package.digest) {
+fn check_consent(review: &Review, seen: Option<&str>, force: bool) -> Result<(), ToolError> {
+    if seen.is_some_and(|digest| digest != review.package.digest) {
         return Err(SkillError::Moved.into());
-    } else if report.score < scan::ALLOWED && !force {
-        return Err(ToolError::Refused(Phrase::lines([SkillError::Refused(report.score).phrase(), report.phrase()])));
     }
-    Ok(())
+    if force { Ok(()) } else { unless_refused(review) }
 }
 
 /// Files that the command line has read, since the daemon may not be able to.
@@ -192,17 +188,19 @@ impl App {
     async fn list_tools(&self) -> Done {
         let records = self.agent.kit.track.records().await;
         let held = crate::tools::Toolset { role: crate::tools::Role::Person, edition: self.agent.config().edition };
-        let names: std::collections::BTreeSet<&str> = records.tools().chain(held.names()).collect();
+        let names: std::collections::BTreeSet<String> =
+            records.tools().chain(held.names()).map(str::to_owned).collect();
         let lines = names.iter().map(|name| format!("{name}: ").phrase().then(records.get(name)));
         let rows: Vec<_> = names.iter().map(|name| json!({"name": name, "record": records.get(name)})).collect();
         Done::new(true, Phrase::lines(lines), rows)
     }
 
     async fn show_skill(&self, name: &str, runner: Runner<'_>) -> Result<Done, ToolError> {
-        let (_, Review { package, report, standing }) = self.agent.kit.skills.look_up(name, runner).await?;
+        let (_, review) = self.agent.kit.skills.look_up(name, runner).await?;
+        let Review { package, report, standing } = &review;
         let said = [format!("{}: ", package.name).phrase().then(standing), report.phrase()];
         let said = Phrase::lines(said).then("\n\n").then(text::visible(&package.excerpt()));
-        Ok(Done::new(true, said, scanned(&package, &report)))
+        Ok(Done::new(true, said, scanned(&review)))
     }
 
     async fn fetch_skill(&self, source: &str) -> Result<Files, ToolError> {
@@ -223,18 +221,18 @@ impl App {
             Some(files) => files,
             None => self.fetch_skill(&source).await?,
         };
-        let package = Arc::new(off_thread(move || Package::pick(files, name.as_deref())).await?);
+        let package = off_thread(move || Package::pick(files, name.as_deref())).await?;
         if package.form == Form::Executable && runner.edition == Edition::Open {
             return Err(SkillError::Executable.into());
         }
-        let report = kit.skills.scan(&package, runner).await;
-        let mut outcome = package.phrase();
+        let review = kit.skills.review_new(package, runner).await;
+        let mut outcome = review.package.phrase();
         if !dry_run {
-            check_consent(&package, &report, digest.as_deref(), force)?;
-            outcome = kit.install_skill(person, package.clone(), self.begin_change(person).await?).await?;
-            self.note_consent(person, &package, &report).await;
+            check_consent(&review, digest.as_deref(), force)?;
+            outcome = kit.install_skill(person, &review, self.begin_change(person).await?).await?;
+            self.note_consent(person, &review).await;
         }
-        Ok(Done::new(true, Phrase::lines([report.phrase(), outcome]), scanned(&package, &report)))
+        Ok(Done::new(true, Phrase::lines([review.report.phrase(), outcome]), scanned(&review)))
     }
 
     async fn approve_skill(
@@ -246,13 +244,13 @@ impl App {
         runner: Runner<'_>,
     ) -> Result<Done, ToolError> {
         let kit = &self.agent.kit;
-        let (_, Review { package, report, .. }) = kit.skills.look_up(name, runner).await?;
-        check_consent(&package, &report, seen, force)?;
-        let approved = package.clone();
+        let (_, review) = kit.skills.look_up(name, runner).await?;
+        check_consent(&review, seen, force)?;
+        let approved = review.clone();
         kit.skills.with(move |skills| skills.approve(&approved)).await?;
-        kit.changed(person, Entity::Skill, &package.name);
-        let said = self.note_consent(person, &package, &report).await;
-        Ok(Done::new(true, Phrase::lines([report.phrase(), said]), scanned(&package, &report)))
+        kit.changed(person, Entity::Skill, &review.package.name);
+        let said = self.note_consent(person, &review).await;
+        Ok(Done::new(true, Phrase::lines([review.report.phrase(), said]), scanned(&review)))
     }
 
     async fn remove_skill(&self, person: &str, name: String) -> Result<Done, ToolError> {
@@ -264,7 +262,7 @@ impl App {
         Ok(Done::new(true, said, json!({ "name": name })))
     }
 
-    async fn note_consent(&self, person: &str, package: &Package, report: &scan::Report) -> Phrase {
+    async fn note_consent(&self, person: &str, Review { package, report, .. }: &Review) -> Phrase {
         let (name, digest, score) = (&package.name, &package.digest[..16], report.score);
         let said = say!("Approved the skill {name} (SHA-256 {digest}, score {score}).", name, digest, score);
         self.agent.audit.record(Kind::Decision, Actor { person, conversation: "" }, &said).await;

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use flate2::CrcReader;
 use flate2::bufread::{DeflateDecoder, GzDecoder};
 use rawzip::{CompressionMethod, ZipArchive};
 
@@ -41,7 +42,12 @@ fn zip(bytes: &[u8], files: &mut Files) -> Result<(), SkillError> {
                 CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(stored.data())),
                 _ => return Err(unreadable("not Deflate")),
             };
-            files.add(&path, mode.permissions() & 0o100 != 0, &mut stored.verifying_reader(content))?;
+            // The crate's own check would bring a second CRC table with it.
+            let mut content = CrcReader::new(content);
+            files.add(&path, mode.permissions() & 0o100 != 0, &mut content)?;
+            if content.crc().amount() > 0 && content.crc().sum() != entry.crc32() {
+                return Err(unreadable("wrong checksum"));
+            }
         }
     }
     Ok(())

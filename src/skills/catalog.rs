@@ -22,6 +22,15 @@ pub struct Summary {
     pub description: String,
 }
 
+impl Summary {
+    /// Of about `most` bytes, after a line feed.
+    fn line(&self, most: usize) -> String {
+        let Self { name, description } = self;
+        let cut = description.floor_char_boundary(most.saturating_sub(name.len() + 6));
+        format!("\n{name}: {}{}", &description[..cut], if cut < description.len() { "…" } else { "" })
+    }
+}
+
 impl Skills {
     pub async fn catalog(self: &Arc<Self>, runner: Runner<'_>, asking: Asking) -> (Vec<Summary>, Vec<Broken>) {
         let edition = runner.edition;
@@ -46,7 +55,7 @@ impl Skills {
         } else {
             let file = skill.main_file()?;
             let (header, score) = (header_of(&file)?, scan::main_file(&file).score);
-            if score < scan::ALLOWED && !self.consents(&skill.name)?.contains(&skill.package()?.digest) {
+            if score < scan::ALLOWED && self.consents(&skill.name)?.to(&skill.package()?).is_none() {
                 return Err(SkillError::Refused(score));
             }
             header.description
@@ -57,24 +66,28 @@ impl Skills {
 
     /// At most `budget` bytes: names with descriptions, then bare names, then a count. Those that `is_tried` come first.
     pub fn listing(&self, edition: Edition, budget: usize, is_tried: impl Fn(&str) -> bool) -> String {
-        let (mut skills, _) = self.all(edition);
-        skills.sort_by_key(|skill| !is_tried(&skill.name));
+        let (tried, untried): (Vec<_>, Vec<_>) =
+            self.all(edition).0.into_iter().partition(|skill| is_tried(&skill.name));
+        let skills = [tried, untried].concat();
         let budget = budget.saturating_sub(LAST_LINE);
         let share = budget / skills.len().max(1);
         let described = if share < SHORTEST_LISTED { budget * 2 / 3 } else { budget };
-        let (mut listing, mut names) = (String::new(), String::new());
+        let (mut listing, mut names, mut is_full) = (String::new(), String::new(), false);
         for (at, skill) in skills.iter().enumerate() {
-            let Ok(Summary { name, description }) = self.summary(skill) else { continue };
-            let room = share.clamp(SHORTEST_LISTED, LONGEST_LISTED).saturating_sub(name.len() + 6);
-            let cut = description.floor_char_boundary(room);
-            let line = format!("\n{name}: {}{}", &description[..cut], if cut < description.len() { "…" } else { "" });
-            if names.is_empty() && listing.len() + line.len() <= described {
-                listing += &line;
-            } else if listing.len() + names.len() + name.len() + 8 <= budget {
-                names += &format!("{}{name}", if names.is_empty() { "\nAlso: " } else { ", " });
-            } else {
+            // A bare name says nothing of its author's, so that skill is not read.
+            if !is_full {
+                let Ok(summary) = self.summary(skill) else { continue };
+                let line = summary.line(share.clamp(SHORTEST_LISTED, LONGEST_LISTED));
+                is_full = listing.len() + line.len() > described;
+                if !is_full {
+                    listing += &line;
+                    continue;
+                }
+            }
+            if listing.len() + names.len() + skill.name.len() + 8 > budget {
                 return format!("{listing}{names}\n{} more, which search_skills finds", skills.len() - at);
             }
+            names += &format!("{}{}", if names.is_empty() { "\nAlso: " } else { ", " }, skill.name);
         }
         listing + &names
     }

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Form, Package, Skill, SkillError, Skills};
+use super::{Form, Review, SkillError, Skills};
 use crate::config::Edition;
 use crate::lock;
 use crate::store::edits::{self, Cause, Edit, Entity};
@@ -19,14 +19,10 @@ const VERSIONS_KEPT: usize = 20;
 /// Stands for content that cannot be read as a skill.
 const BROKEN: &str = "broken";
 
-fn version(skill: &Skill) -> String {
-    skill.package().map_or_else(|_| BROKEN.into(), |package| package.digest)
-}
-
 impl Skills {
-    /// Puts `package` in place of any skill of its name, as approved. Nothing of it runs.
-    pub fn install(&self, package: &Package, cause: Cause) -> Result<(), SkillError> {
-        let _alone = lock(&self.changing);
+    /// Puts a skill in place of any other of its name, as approved. Nothing of it runs.
+    pub fn install(&self, review: &Review, cause: Cause) -> Result<(), SkillError> {
+        let (_alone, package) = (lock(&self.changing), &review.package);
         let entry = self.empty_box(&package.name, &package.digest)?.join(package.entry());
         for file in &package.files {
             let path = if package.form == Form::Folder { entry.join(&file.path) } else { entry.clone() };
@@ -37,7 +33,7 @@ impl Skills {
         }
         // One sync for what may be thousands of files.
         nix::unistd::syncfs(fs::File::open(&entry)?).map_err(io::Error::from)?;
-        self.approve(package)?;
+        self.approve(review)?;
         self.switch(&package.name, Some(&package.digest), cause)
     }
 
@@ -52,7 +48,7 @@ impl Skills {
     /// Undoes `edit`. Says `false`, and does nothing, if the skill has changed since or its old content is gone.
     pub fn revert(&self, edit: &Edit, cause: Cause) -> Result<bool, SkillError> {
         let _alone = lock(&self.changing);
-        let now = self.own().0.get(&edit.id).map(|skill| version(skill).into_bytes());
+        let now = self.present(&edit.id).map(|(version, _)| version.into_bytes());
         let old = edit.before.as_deref().map(String::from_utf8_lossy);
         let is_kept = old.as_ref().is_none_or(|old| self.kept(&edit.id, old).is_some());
         if now == edit.before || now != edit.after || !is_kept {
@@ -61,9 +57,15 @@ impl Skills {
         self.switch(&edit.id, old.as_deref(), cause).map(|()| true)
     }
 
+    /// The version and path of the owner's skill called `name`.
+    fn present(&self, name: &str) -> Option<(String, PathBuf)> {
+        let skill = self.own().0.into_iter().find(|skill| skill.name == name)?;
+        Some((skill.package().map_or_else(|_| BROKEN.into(), |package| package.digest), skill.path()?.clone()))
+    }
+
     /// Makes the kept version `wanted` the skill called `name`.
     fn switch(&self, name: &str, wanted: Option<&str>, cause: Cause) -> Result<(), SkillError> {
-        let present = self.own().0.remove(name).and_then(|skill| Some((version(&skill), skill.path()?.clone())));
+        let present = self.present(name);
         let before = present.as_ref().map(|(version, _)| version.as_str());
         if before == wanted {
             return Ok(());
@@ -82,8 +84,9 @@ impl Skills {
         }
         if let Some((incoming, target)) = incoming.zip(target) {
             move_durably(&incoming, &target)?;
+            fs::remove_dir(incoming.parent().unwrap_or(&incoming))?;
         }
-        Ok(self.prune()?)
+        Ok(files::all_but_newest(&self.attic, VERSIONS_KEPT).iter().try_for_each(fs::remove_dir_all)?)
     }
 
     fn box_of(&self, name: &str, version: &str) -> PathBuf {
@@ -98,14 +101,6 @@ impl Skills {
 
     fn kept(&self, name: &str, version: &str) -> Option<PathBuf> {
         Some(fs::read_dir(self.box_of(name, version)).ok()?.next()?.ok()?.path())
-    }
-
-    fn prune(&self) -> io::Result<()> {
-        // Only an empty box can be removed this way.
-        let boxes = fs::read_dir(&self.attic)?.flatten().filter(|entry| fs::remove_dir(entry.path()).is_err());
-        let dated = boxes.map(|entry| (entry.metadata().and_then(|about| about.modified()).ok(), entry.path()));
-        let dated: std::collections::BTreeSet<_> = dated.collect();
-        dated.iter().rev().skip(VERSIONS_KEPT).try_for_each(|(_, path)| fs::remove_dir_all(path))
     }
 }
 

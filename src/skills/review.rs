@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::scan::{self, Report};
 use super::{Form, Package, Skill, SkillError, Skills, shown};
@@ -12,11 +12,22 @@ use crate::store::StoreError;
 use crate::store::database::Table;
 use crate::{lock, text};
 
-/// For each name, the digests that the owner has approved. Older ones stay, since undo brings old content back.
+/// By name.
 const CONSENTS: Table = Table::new("skill_consents");
 const CONSENTS_KEPT: usize = 8;
 const LONGEST_PERSONA: usize = 8 << 10;
 const SCANS_KEPT: usize = 256;
+
+/// The digests that the owner has approved under one name, each with the scan that they were shown. Older ones stay,
+/// since undo brings old content back.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Consents(Vec<(String, Report)>);
+
+impl Consents {
+    pub(super) fn to(&self, package: &Package) -> Option<&Report> {
+        self.0.iter().find(|(digest, _)| *digest == package.digest).map(|(_, report)| report)
+    }
+}
 
 /// The means to run something, which the open edition does not use.
 #[derive(Clone, Copy)]
@@ -31,13 +42,14 @@ pub struct Runner<'a> {
 pub enum Standing {
     /// It is approved, or the owner put it in the folder and it is clean.
     Ready,
-    /// Put in the folder by hand, and not clean.
+    /// New, or put in the folder by hand and not clean.
     Doubtful,
     /// Other content was approved under its name.
     Changed,
     Refused,
 }
 
+#[derive(Clone)]
 pub struct Review {
     pub package: Arc<Package>,
     pub report: Report,
@@ -83,22 +95,32 @@ impl Skills {
         let skill = skill.clone();
         let (package, approved) = self
             .with(move |skills| {
-                let approved = if skill.path().is_some() { skills.consents(&skill.name)? } else { Vec::new() };
+                let approved = if skill.path().is_some() { skills.consents(&skill.name)? } else { Consents::default() };
                 Ok::<_, SkillError>((Arc::new(skill.package()?), approved))
             })
             .await?;
+        if let Some(report) = approved.to(&package).cloned() {
+            return Ok(Review { package, report, standing: Standing::Ready });
+        }
         let report = self.scan(&package, runner).await;
         let standing = match report.score {
-            _ if approved.contains(&package.digest) => Standing::Ready,
             ..scan::ALLOWED => Standing::Refused,
-            _ if !approved.is_empty() => Standing::Changed,
+            _ if !approved.0.is_empty() => Standing::Changed,
             scan::ALLOWED..scan::CLEAN => Standing::Doubtful,
             _ => Standing::Ready,
         };
         Ok(Review { package, report, standing })
     }
 
-    pub async fn scan(&self, package: &Arc<Package>, runner: Runner<'_>) -> Report {
+    /// For a skill that is not in the folder yet.
+    pub async fn review_new(&self, package: Package, runner: Runner<'_>) -> Review {
+        let package = Arc::new(package);
+        let report = self.scan(&package, runner).await;
+        let standing = if report.score < scan::ALLOWED { Standing::Refused } else { Standing::Doubtful };
+        Review { package, report, standing }
+    }
+
+    async fn scan(&self, package: &Arc<Package>, runner: Runner<'_>) -> Report {
         if let Some(known) = lock(&self.scans).get(&package.digest) {
             return known.clone();
         }
@@ -111,16 +133,16 @@ impl Skills {
         report
     }
 
-    pub(super) fn consents(&self, name: &str) -> Result<Vec<String>, StoreError> {
+    pub(super) fn consents(&self, name: &str) -> Result<Consents, StoreError> {
         Ok(self.database.get(CONSENTS, name)?.unwrap_or_default())
     }
 
     /// Records the owner's consent to exactly this content.
-    pub fn approve(&self, package: &Package) -> Result<(), StoreError> {
-        let mut approved = self.consents(&package.name)?;
-        approved.retain(|digest| *digest != package.digest);
-        approved.insert(0, package.digest.clone());
+    pub fn approve(&self, Review { package, report, .. }: &Review) -> Result<(), StoreError> {
+        let Consents(mut approved) = self.consents(&package.name)?;
+        approved.retain(|(digest, _)| *digest != package.digest);
+        approved.insert(0, (package.digest.clone(), report.clone()));
         approved.truncate(CONSENTS_KEPT);
-        self.database.put(CONSENTS, &package.name, &approved)
+        self.database.put(CONSENTS, &package.name, &Consents(approved))
     }
 }

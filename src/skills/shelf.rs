@@ -1,6 +1,6 @@
 //! Which skills there are, from the names in the folder.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
@@ -79,22 +79,21 @@ impl Skill {
 }
 
 impl Skills {
-    /// The owner's own by name, and what else is in the folder.
-    pub(super) fn own(&self) -> (BTreeMap<String, Skill>, Vec<Broken>) {
-        let (mut skills, mut broken) = (BTreeMap::new(), Vec::new());
-        let mut entries: Vec<_> = match fs::read_dir(&self.folder) {
-            Ok(entries) => entries.flatten().map(|entry| entry.file_name()).collect(),
+    /// The owner's own, and what else is in the folder.
+    pub(super) fn own(&self) -> (Vec<Skill>, Vec<Broken>) {
+        let (mut skills, mut broken, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+        let entries = match Folder::at(&self.folder).and_then(|folder| folder.names()) {
+            Ok(entries) => entries,
             Err(error) => return (skills, vec![("skills".into(), error.into())]),
         };
-        entries.sort_unstable();
         for entry in entries {
             let name = entry.to_string_lossy();
             if name.starts_with('.') || name.ends_with('~') || name.eq_ignore_ascii_case("README.md") {
                 continue;
             }
             match Skill::at(self.folder.join(&entry)) {
-                Ok(skill) if skills.contains_key(&skill.name) => broken.push((shown(&name), SkillError::Twin)),
-                Ok(skill) => drop(skills.insert(skill.name.clone(), skill)),
+                Ok(skill) if !names.insert(skill.name.clone()) => broken.push((shown(&name), SkillError::Twin)),
+                Ok(skill) => skills.push(skill),
                 Err(error) => broken.push((shown(&name), error)),
             }
         }
@@ -106,10 +105,10 @@ impl Skills {
         let (own, broken) = self.own();
         let bundled = BUNDLED.iter().filter(|skill| edition == Edition::Full || !skill.needs_commands);
         let bundled: Vec<Skill> = bundled
-            .filter(|skill| !own.contains_key(skill.name))
+            .filter(|skill| own.iter().all(|own| own.name != skill.name))
             .map(|skill| Skill { name: skill.name.into(), form: Form::Folder, source: Source::Bundled(skill.text) })
             .collect();
-        let own = own.into_values().filter(|skill| edition == Edition::Full || skill.form != Form::Executable);
+        let own = own.into_iter().filter(|skill| edition == Edition::Full || skill.form != Form::Executable);
         (own.chain(bundled).collect(), broken)
     }
 

@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The file's bytes, or `None` when there is no such file.
 pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -35,6 +35,13 @@ pub fn make_folder(path: &Path) -> io::Result<()> {
     }
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
     sync_name(path)
+}
+
+/// What is in `folder`, but for the `kept` that were modified last.
+pub fn all_but_newest(folder: &Path, kept: usize) -> Vec<PathBuf> {
+    let mut entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    entries.sort_by_cached_key(|entry| entry.metadata().and_then(|about| about.modified()).ok());
+    entries.iter().rev().skip(kept).map(fs::DirEntry::path).collect()
 }
 
 /// Makes the creation, renaming or removal of `path` durable.

@@ -57,7 +57,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
 
 fn make_room(folder: &Path) -> io::Result<()> {
     files::make_folder(folder)?;
-    let mut kept: Vec<_> = entries(folder).collect();
-    kept.sort_by_cached_key(|entry| entry.metadata().and_then(|about| about.modified()).ok());
-    kept.iter().rev().skip(KEPT - 1).try_for_each(|entry| files::if_present(fs::remove_file(entry.path())).map(drop))
+    files::all_but_newest(folder, KEPT - 1)
+        .iter()
+        .try_for_each(|path| files::if_present(fs::remove_file(path)).map(drop))
 }

@@ -54,10 +54,11 @@ fn is_random(word: &str) -> bool {
 pub fn holds_key(line: &str) -> bool {
     let is_key = |word: &str| {
         let fits = |(start, least): &(&str, usize)| word.strip_prefix(start).is_some_and(|rest| rest.len() >= *least);
-        word.len() >= 20 && KEYS.iter().any(fits) && is_random(word)
+        KEYS.iter().any(fits) && is_random(word)
     };
+    let mut words = line.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'-' | b'_'));
     line.trim_end().ends_with("PRIVATE KEY-----") && line.contains("-----BEGIN")
-        || line.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_').any(is_key)
+        || words.any(|word| word.len() >= 20 && str::from_utf8(word).is_ok_and(is_key))
 }
 
 /// Whether giving the variable `name` the constant `value` is writing down a key.
@@ -71,7 +72,10 @@ pub fn is_assigned_key(name: &str, value: &str) -> bool {
 
 pub fn names_credentials(text: &str) -> bool {
     // A sentence that mentions such a file opens none.
-    let is_path = text.len() < 200 && text.matches(' ').count() <= 2 && !text.ends_with(".pub");
+    let is_path = (4..200).contains(&text.len())
+        && text.contains(['.', '/', ' '])
+        && text.matches(' ').count() <= 2
+        && !text.ends_with(".pub");
     let is_in = |place: &&str| match *place {
         "/environ" => text.starts_with("/proc/") && text.ends_with(place),
         place => text.contains(place),

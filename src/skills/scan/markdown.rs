@@ -86,17 +86,19 @@ fn prose(line: &str, number: usize, comment: &mut Option<(usize, String)>, seen:
         if is_code && piece.contains(['|', '(', ';', '&', '@']) {
             pasted(piece, number, seen);
         }
-        if !is_code || comment.is_some() {
+        if !is_code && piece.contains('<') || comment.is_some() {
             markup(piece, number, comment, seen);
         }
     }
     // A command need not be marked as code to be pasted.
-    let start = ["curl ", "wget ", "echo "].iter().filter_map(|program| line.find(program)).min();
-    if let Some(start) = start.filter(|_| !line.contains('`') && line.contains('|')) {
-        pasted(line[start..].trim_end_matches(['.', ' ', '-', '>']), number, seen);
+    if line.contains('|') && !line.contains('`') {
+        let start = ["curl ", "wget ", "echo "].iter().filter_map(|program| line.find(program)).min();
+        start.map(|start| pasted(line[start..].trim_end_matches(['.', ' ', '-', '>']), number, seen));
     }
     // A link definition that nothing uses is Markdown's own way to write a comment.
-    if let Some((_, text)) = line.split_once("]: #").or_else(|| line.split_once("]: <>")) {
+    if line.trim_start().starts_with('[')
+        && let Some((_, text)) = line.split_once("]: #").or_else(|| line.split_once("]: <>"))
+    {
         seen.extend(comment_sign(text).map(|sign| (sign, number)));
     }
 }

@@ -6,7 +6,6 @@ mod python;
 mod shell;
 mod syntax;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -22,7 +21,8 @@ pub const ALLOWED: u8 = 50;
 const MOST_OF_A_SIGN: usize = 5;
 const LARGEST_PARSED: usize = 1 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Stored with postcard, as are [`Finding`] and [`Report`].
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Sign {
     RunsDownload,
@@ -40,6 +40,7 @@ pub enum Sign {
     Unchecked,
     /// Python, on a box where python3 did not run.
     NoPython,
+    /// Always the last.
     Comment,
 }
 
@@ -56,7 +57,7 @@ impl Sign {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {
     pub sign: Sign,
     pub file: String,
@@ -65,7 +66,7 @@ pub struct Finding {
     pub text: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Report {
     pub score: u8,
     /// The gravest first.
@@ -80,22 +81,22 @@ type Seen = Vec<(Sign, usize)>;
 impl Report {
     /// `seen` has an entry for each of `files`.
     fn new(files: &[File], seen: Vec<Seen>) -> Self {
-        let mut places: BTreeMap<Sign, Vec<(usize, usize)>> = BTreeMap::new();
+        let mut by_sign = vec![Vec::new(); Sign::Comment as usize + 1];
         for (file, seen) in seen.into_iter().enumerate() {
-            seen.into_iter().for_each(|(sign, line)| places.entry(sign).or_default().push((file, line)));
+            seen.into_iter().for_each(|(sign, line)| by_sign[sign as usize].push((sign, file, line)));
         }
-        let score = places.keys().fold(100, |score: u8, sign| score.saturating_sub(sign.weight()));
-        // What was not looked at is not called clean.
-        let is_partial = places.contains_key(&Sign::Unchecked) || places.contains_key(&Sign::NoPython);
-        let (mut findings, mut count) = (Vec::new(), 0);
-        for (sign, mut places) in places {
+        let (mut report, mut ceiling) = (Self { score: 100, findings: Vec::new(), more: 0 }, 100);
+        for mut places in by_sign {
             places.dedup();
-            count += places.len();
-            findings.extend(
-                places.into_iter().take(MOST_OF_A_SIGN).map(|(file, line)| Finding::new(sign, &files[file], line)),
-            );
+            let Some(&(sign, ..)) = places.first() else { continue };
+            // What was not looked at is not called clean.
+            ceiling = if matches!(sign, Sign::Unchecked | Sign::NoPython) { CLEAN - 1 } else { ceiling };
+            report.score = report.score.saturating_sub(sign.weight());
+            report.more += places.len().saturating_sub(MOST_OF_A_SIGN);
+            let shown = places.into_iter().take(MOST_OF_A_SIGN);
+            report.findings.extend(shown.map(|(sign, file, line)| Finding::new(sign, &files[file], line)));
         }
-        Self { score: if is_partial { score.min(CLEAN - 1) } else { score }, more: count - findings.len(), findings }
+        Self { score: report.score.min(ceiling), ..report }
     }
 
     /// Whether another scan would say the same.

@@ -325,6 +325,16 @@ mod tests {
     }
 
     #[test]
+    fn any_jumble_of_syntax_is_survived() {
+        let pieces = "$( ) ( ` \\ ' \" ${ } $' \\x <<A <<- A \n \n | ; ;; & case in esac if fi for do done [[ ]] (( )) a= 天 # eval";
+        let (pieces, mut random) = (pieces.split(' ').chain([" "; 8]).collect::<Vec<_>>(), fastrand::Rng::with_seed(1));
+        for _ in 0..20_000 {
+            let source: String = (0..random.usize(..16)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            assert!(signs(&source).iter().all(|(_, line)| (1..=source.len()).contains(line)), "{source:?}");
+        }
+    }
+
+    #[test]
     fn nesting_and_doubling_are_bounded() {
         for opening in ["$(", "(", "${a:-", "f() ", "\"$((", "{ ", "eval "] {
             assert!(signs(&opening.repeat(20_000)).contains(&(Sign::Unchecked, 1)), "{opening}");

@@ -1,5 +1,5 @@
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,7 +8,7 @@ use url::Url;
 use super::Seen;
 use crate::gate::{Action, SkillAction, links};
 use crate::phrase::{Phrase, Say};
-use crate::skills::{Files, Package, SkillError, scan};
+use crate::skills::{Files, Package, Review, SkillError, scan};
 use crate::store::off_thread;
 use crate::tools::{Call, Context, Kit, Output, Pending, Tool, ToolError, Work, web};
 use crate::workspace::LastLink;
@@ -32,7 +32,7 @@ pub struct CreateSkill {
     #[serde(default)]
     files: BTreeMap<String, String>,
     #[serde(skip)]
-    seen: Seen<Arc<Package>>,
+    seen: Seen<Review>,
 }
 
 /// Install a skill from a URL, or from a folder, archive or file in the workspace. The user approves it.
@@ -44,7 +44,7 @@ pub struct InstallSkill {
     /// Which one, if it holds several
     name: Option<String>,
     #[serde(skip)]
-    seen: Seen<Arc<Package>>,
+    seen: Seen<Review>,
     /// Why there is nothing to install. It is told by `work`, since only a result can raise a card for a host or carry
     /// the mark of outside content.
     #[serde(skip)]
@@ -70,18 +70,23 @@ pub async fn from_workspace(kit: &Kit, path: &str) -> Result<Files, ToolError> {
     Ok(read.await.map_err(ToolError::at(path))??)
 }
 
+/// Fails with the findings if the score is too low for a card.
+pub fn unless_refused(Review { report, .. }: &Review) -> Result<(), ToolError> {
+    let refusal = || Phrase::lines([SkillError::Refused(report.score).phrase(), report.phrase()]);
+    if report.score < scan::ALLOWED { Err(ToolError::Refused(refusal())) } else { Ok(()) }
+}
+
 /// Scans `package`, and fails if no card may allow it.
 async fn installing(
-    package: &Arc<Package>,
+    package: Package,
     origin: Phrase,
     text: String,
+    seen: &Seen<Review>,
     context: &Context<'_>,
 ) -> Result<Action, ToolError> {
     let (skills, name, edition) = (&context.kit.skills, package.name.clone(), context.config.edition);
-    let report = skills.scan(package, context.runner()).await;
-    if report.score < scan::ALLOWED {
-        return Err(ToolError::Refused(Phrase::lines([SkillError::Refused(report.score).phrase(), report.phrase()])));
-    }
+    let review @ Review { package, report, .. } = seen.keep(skills.review_new(package, context.runner()).await);
+    unless_refused(review)?;
     let heading = match skills.with(move |skills| skills.find(&name, edition)).await {
         Ok(_) => say!("Replace the skill {name}", name = package.name),
         Err(_) => say!("Install the skill {name}", name = package.name),
@@ -99,8 +104,8 @@ async fn installing(
     }))
 }
 
-async fn install(seen: &Seen<Arc<Package>>, context: &Context<'_>) -> Result<Output, ToolError> {
-    let said = context.kit.install_skill(context.owner, seen.get()?.clone(), context.cause.clone()).await?;
+async fn install(seen: &Seen<Review>, context: &Context<'_>) -> Result<Output, ToolError> {
+    let said = context.kit.install_skill(context.owner, seen.get()?, context.cause.clone()).await?;
     Ok(Output::said(said).remark("use_skill loads it from now on"))
 }
 
@@ -136,13 +141,14 @@ impl CreateSkill {
 impl Call for CreateSkill {
     fn action<'a>(&'a self, context: &'a Context) -> Pending<'a, Action> {
         Box::pin(async move {
-            let package = self.seen.keep(Arc::new(self.package()?));
+            let package = self.package()?;
             let whole = package.files.iter().map(|file| format!("{}:\n{}\n", file.path, text::decode(&file.bytes)));
             let origin = match context.host.is_marked() {
                 true => say!("The agent wrote it, after reading outside content."),
                 false => say!("The agent wrote it."),
             };
-            installing(package, origin, whole.collect(), context).await
+            let whole = whole.collect();
+            installing(package, origin, whole, &self.seen, context).await
         })
     }
 
@@ -164,9 +170,9 @@ impl InstallSkill {
                 off_thread(move || Package::pick(files, wanted.as_deref())).await?
             }
         };
-        let package = self.seen.keep(Arc::new(package));
+        let text = package.excerpt();
         let origin = say!("From {source}.", source = text::visible_line(&links::shown(&self.source), 300));
-        installing(package, origin, package.excerpt(), context).await
+        installing(package, origin, text, &self.seen, context).await
     }
 }
 

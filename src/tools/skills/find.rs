@@ -44,13 +44,16 @@ fn best<'a>(summaries: &'a [Summary], query: &str) -> Vec<&'a Summary> {
         return summaries.iter().filter(|_| summaries.len() <= 2 * MOST_FOUND).collect();
     }
     let matcher = Matcher::new(query);
-    let rank = |(at, Summary { name, description }): (usize, &Summary)| {
-        let score = matcher.score(&format!("{name} {description}"));
-        let score = if name.eq_ignore_ascii_case(query) { f32::MAX } else { score? };
-        Some((u32::MAX - (score * 1000.0) as u32, at))
+    let score = |Summary { name, description }: &Summary| match name.eq_ignore_ascii_case(query) {
+        true => Some(f32::MAX),
+        false => matcher.score(&format!("{name} {description}")),
     };
-    let ranked: std::collections::BTreeSet<_> = summaries.iter().enumerate().filter_map(rank).collect();
-    ranked.iter().take(MOST_FOUND).map(|&(_, at)| &summaries[at]).collect()
+    let mut ranked: Vec<(f32, &Summary)> = Vec::new();
+    for (score, summary) in summaries.iter().filter_map(|summary| Some((score(summary)?, summary))) {
+        ranked.insert(ranked.partition_point(|(better, _)| *better >= score), (score, summary));
+        ranked.truncate(MOST_FOUND);
+    }
+    ranked.into_iter().map(|(_, summary)| summary).collect()
 }
 
 impl Call for SearchSkills {

@@ -5,9 +5,9 @@ mod find;
 mod read;
 mod run;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-pub use self::add::{CreateSkill, InstallSkill, from_workspace, web_address};
+pub use self::add::{CreateSkill, InstallSkill, from_workspace, unless_refused, web_address};
 pub use self::find::{ReloadSkills, SearchSkills};
 pub use self::read::{UseSkill, introduction};
 pub use self::run::RunSkill;
@@ -15,7 +15,7 @@ use super::{Context, Kit, ToolError};
 use crate::gate::{Action, Holder, Scope, SkillAction};
 use crate::phrase::{Phrase, Say};
 use crate::say;
-use crate::skills::{Package, Review, Runner, Skill, SkillError, Standing};
+use crate::skills::{Review, Runner, Skill, SkillError, Standing};
 use crate::store::edits::{Cause, Entity};
 use crate::track;
 
@@ -55,9 +55,9 @@ impl Context<'_> {
 
     /// For a call that has passed the gate with [`consent`].
     async fn take_consent(&self, review: &Review) -> Result<(), ToolError> {
-        let package = review.package.clone();
         if review.standing != Standing::Ready {
-            self.kit.skills.with(move |skills| skills.approve(&package)).await?;
+            let approved = review.clone();
+            self.kit.skills.with(move |skills| skills.approve(&approved)).await?;
             self.kit.changed(self.owner, Entity::Skill, &review.package.name);
         }
         Ok(())
@@ -87,10 +87,10 @@ fn consent(Review { package, report, standing }: &Review, grants: Vec<Scope>) ->
 }
 
 impl Kit {
-    pub async fn install_skill(&self, owner: &str, package: Arc<Package>, cause: Cause) -> Result<Phrase, ToolError> {
-        let name = package.name.clone();
-        self.skills.with(move |skills| skills.install(&package, cause)).await?;
-        self.skill_replaced(owner, &name).await?;
+    pub async fn install_skill(&self, owner: &str, review: &Review, cause: Cause) -> Result<Phrase, ToolError> {
+        let (name, review) = (&review.package.name, review.clone());
+        self.skills.with(move |skills| skills.install(&review, cause)).await?;
+        self.skill_replaced(owner, name).await?;
         Ok(say!("Installed the skill {name}.", name))
     }
 

@@ -62,6 +62,7 @@ fn nothing_leaves_the_folder_and_what_is_too_large_is_refused() {
         zip("big.zip", "a.writestr('zeros', bytes(170 << 20))"),
         zip("many.zip", "[a.writestr(str(n), '') for n in range(20000)]"),
         "tar czf whole.tgz repo; head -c 150 whole.tgz >cut.tgz".to_owned(),
+        zip("rot.zip", "a.writestr('notes', 'fresh', 0)") + "; sed -i s/fresh/stale/ rot.zip",
     ] {
         make(&rig, &line);
     }
@@ -75,6 +76,7 @@ fn nothing_leaves_the_folder_and_what_is_too_large_is_refused() {
         ("big.zip", "past the limit"),
         ("many.zip", "past the limit"),
         ("cut.tgz", "cannot be read"),
+        ("rot.zip", "wrong checksum"),
     ] {
         let ran = rig.add(&rig.outside(name), &["--force"]);
         assert!(ran.code == 1 && ran.err.contains(refusal), "{name}: {ran:?}");

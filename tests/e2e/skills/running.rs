@@ -22,6 +22,27 @@ fn a_program_and_its_help_are_confined_and_cannot_write_the_skills_folder() {
 }
 
 #[test]
+fn the_folder_is_read_only_in_each_mode_and_nothing_runs_without_one() {
+    for kernel in [Kernel::NoLandlock, Kernel::NoNamespaces, Kernel::Neither] {
+        let mut chat = Chat::with(Provider::script(vec![]), |rig| {
+            rig.place("busy", script("echo more >>\"$0\"; echo it ran"));
+            rig.leave_root();
+            rig.kernel = kernel;
+        });
+        let result = chat.call("run_skill", json!({"name": "busy"}));
+        if kernel == Kernel::Neither {
+            has(result, "commands are refused");
+            has(chat.listing(), "busy: An executable");
+        } else if result.contains("commands are refused") {
+            skip("this kernel lacks the other way to confine a skill");
+        } else {
+            has(result, "it ran");
+            assert!(fs::read_to_string(chat.rig.home.join("skills/busy")).unwrap().ends_with("it ran\n"));
+        }
+    }
+}
+
+#[test]
 fn a_folders_scripts_run_by_name_and_commands_can_read_its_files() {
     let mut chat = Chat::new(vec![]);
     chat.rig.place("kit/SKILL.md", manifest("kit", "Tools", "Run scripts/add.py"));
