@@ -5,6 +5,7 @@
 
 pub mod agent;
 pub mod app;
+pub mod backup;
 pub mod channels;
 pub mod cli;
 pub mod clock;

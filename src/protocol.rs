@@ -276,6 +276,11 @@ pub enum Request {
         pieces: usize,
     },
     Mcp(McpRequest),
+    /// An archive follows, in `line` events.
+    Backup,
+    /// The client sends an archive next.
+    Restore,
+    BackupStatus,
     Doctor,
     Pair,
 }

@@ -65,6 +65,11 @@ impl Secrets {
         files::replace(&self.file, lines.as_bytes())
     }
 
+    /// The names in `keys.env`.
+    pub fn saved_names(&self) -> impl Iterator<Item = String> + use<> {
+        self.saved().into_iter().map(|(name, _)| name)
+    }
+
     /// Masks `value` from now on.
     pub fn remember(&self, value: &Secret) {
         let mut known = lock(&self.known);

@@ -79,6 +79,8 @@ pub struct Agent {
     loaded: tokio::sync::Mutex<HashMap<String, Arc<Conversation>>>,
     /// The last burst warning, until a client has been sent it.
     pub unheard_warning: Mutex<Option<Phrase>>,
+    /// Why jobs and watchers are held, if they are.
+    safe_mode: Mutex<Option<Phrase>>,
     /// Where the page is served, once it is.
     pub address: std::sync::OnceLock<std::net::SocketAddr>,
     proxy: Mutex<proxy::Proxy>,
@@ -101,6 +103,7 @@ impl Agent {
             index_lock: Default::default(),
             address: Default::default(),
             proxy: Mutex::default(),
+            safe_mode: Mutex::default(),
             unheard_warning: Mutex::default(),
             deliveries: Mutex::default(),
             audit: Audit::new(home.path("audit"), home.path("audit.key"), kit.database.clone(), kit.secrets.clone()),

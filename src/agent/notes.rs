@@ -39,7 +39,8 @@ impl Run {
             let is_reminder = move |memos: &Memos| {
                 memos.get(&owner, &memo).is_ok_and(|memo| memo.spec.work == Default::default() && !memo.spec.outside)
             };
-            is_outside |= !self.agent.kit.with_memos(is_reminder).await;
+            // A notice of aibox's own has no memo.
+            is_outside |= !notification.memo.is_empty() && !self.agent.kit.with_memos(is_reminder).await;
             lines.push(format!(
                 "The user was just sent this by memo {}: {}",
                 notification.memo,

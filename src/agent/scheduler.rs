@@ -8,11 +8,13 @@ use futures_util::stream::FuturesUnordered;
 use jiff::Timestamp;
 
 use super::Agent;
-use crate::clock;
+use crate::phrase::Phrase;
+use crate::protocol::OWNER;
 use crate::schedule::{Alarm, Claim, Memos};
 use crate::store::StoreError;
 use crate::store::edits::Entity;
 use crate::tools::News;
+use crate::{clock, lock};
 
 const MOST_RUNNING: usize = 4;
 
@@ -20,6 +22,18 @@ const MOST_RUNNING: usize = 4;
 const RETRY: Duration = Duration::from_secs(30);
 
 impl Agent {
+    pub fn safe_mode(&self) -> Option<Phrase> {
+        lock(&self.safe_mode).clone()
+    }
+
+    /// Holds jobs and watchers for the reason given, or lets them go.
+    pub fn set_safe_mode(&self, why: Option<Phrase>) {
+        if std::mem::replace(&mut *lock(&self.safe_mode), why).is_some() {
+            tracing::info!("safe mode has ended");
+            self.kit.changed(OWNER, Entity::Memo, "");
+        }
+    }
+
     /// Runs until aibox stops.
     pub async fn schedule(self: Arc<Self>, mut alarm: Alarm) {
         let (mut news, mut running) = (self.kit.news.subscribe(), FuturesUnordered::new());
@@ -28,7 +42,8 @@ impl Agent {
         }
         self.kit.announce(News::Notified);
         loop {
-            let due = match self.claim(MOST_RUNNING - running.len()).await {
+            let free = if self.safe_mode().is_some() { 0 } else { MOST_RUNNING - running.len() };
+            let due = match self.claim(free).await {
                 Ok((claims, due)) => {
                     running.extend(claims.into_iter().map(|claim| self.tasks.spawn(self.clone().carry_out(claim))));
                     due

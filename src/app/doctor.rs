@@ -68,9 +68,15 @@ impl App {
         let mut findings = off_thread(move || vec![check_config(&home), check_clock(&home), check_space(&home)]).await;
         findings.push(match agent.kit.grants.list().await {
             Ok(_) => Finding::new(say!("database"), State::Ok, say!("it opens")),
-            Err(error) => Finding::new(say!("database"), State::Failed, error)
-                .fix(say!("Free some space, or put back a copy of aibox.redb.")),
+            Err(error) => {
+                Finding::new(say!("database"), State::Failed, error).fix(say!("Free some space, or restore a backup."))
+            }
         });
+        findings.extend(agent.safe_mode().map(|why| Finding::new(say!("safe mode"), State::Failed, why)));
+        findings.extend(self.backup_health().map(|(standing, advice)| match advice {
+            Some(advice) => Finding::new(say!("backup"), State::Warning, standing).fix(advice),
+            None => Finding::new(say!("backup"), State::Ok, standing),
+        }));
         let warnings = self.warnings(&config);
         findings.extend(self.check_dns(&config).await);
         findings.extend(warnings.into_iter().map(|warning| Finding::new(say!("config"), State::Warning, warning)));
@@ -171,7 +177,7 @@ fn check_clock(home: &Path) -> Finding {
 }
 
 fn check_space(home: &Path) -> Finding {
-    match nix::sys::statvfs::statvfs(home).map(|disk| (disk.blocks_available() * disk.fragment_size()) >> 20) {
+    match crate::store::files::free_bytes(home).map(|bytes| bytes >> 20) {
         Ok(free) if free >= LEAST_FREE_MIB => Finding::new(say!("space"), State::Ok, say!("{free} MiB free", free)),
         Ok(free) => Finding::new(say!("space"), State::Failed, say!("only {free} MiB free", free))
             .fix(say!("Delete files in the workspace, or lower checkpoints.quota_mib.")),

@@ -1,12 +1,15 @@
 //! Each thing that a person can ask for, once, whichever channel it comes through.
 
+mod backup;
 mod discretion;
 mod doctor;
 mod limit;
 mod mailbox;
 mod mcp;
+mod nightly;
 mod records;
 mod requests;
+mod safe_mode;
 mod session;
 mod skills;
 mod slash;
@@ -16,7 +19,9 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+pub use self::backup::restored;
 use self::limit::RateLimit;
+pub use self::safe_mode::Running;
 pub use self::session::{Client, Incoming, Transport};
 use crate::agent::Agent;
 use crate::config::{Config, ConfigError};
@@ -60,6 +65,9 @@ pub struct App {
     slow_lane: tokio::sync::Mutex<()>,
     /// Held while `config.json` is being changed.
     editing: tokio::sync::Mutex<()>,
+    backups: nightly::Backups,
+    /// Fires when the daemon is to stop and start again.
+    pub restart: tokio_util::sync::CancellationToken,
     _lock: HomeLock,
 }
 
@@ -81,9 +89,12 @@ impl App {
             token: Mutex::default(),
             rate_limit: Mutex::default(),
             editing: Default::default(),
+            backups: Default::default(),
+            restart: Default::default(),
             _lock: lock,
         };
         app.take_in_config().await;
+        app.note_restore().await;
         app.agent.recover(hosting == Hosting::Daemon).await;
         Ok(Arc::new(app))
     }
@@ -112,6 +123,10 @@ impl App {
         agent.note_setting("config.json", &std::fs::read(agent.home.path("config.json")).unwrap_or_default()).await;
         let warnings = self.warnings(&config);
         if self.hosting == Hosting::Daemon {
+            let home = agent.home.root().to_owned();
+            if let Err(error) = off_thread(move || Config::note_good(&home)).await {
+                tracing::warn!("cannot keep a copy of config.json: {error}");
+            }
             warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         }
         warnings
@@ -153,6 +168,8 @@ impl App {
             edition: self.agent.config().edition,
             ..off_thread(move || Config::load(&path)).await?
         });
+        self.agent.set_safe_mode(None);
+        self.backups.settings_changed();
         Ok(self.take_in_config().await)
     }
 
@@ -236,16 +253,20 @@ pub fn host_name() -> String {
     name.split('.').next().unwrap_or_default().to_owned()
 }
 
+pub fn secrets(home: &Home) -> Secrets {
+    let environment =
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    Secrets::new(home.path("keys.env"), environment)
+}
+
 fn kit(home: &Home, config: &Config, hosting: Hosting) -> Result<Kit, StoreError> {
     let prompts = Prompts { folder: home.path("prompts") };
     prompts.seed()?;
     let workspace = home.path("workspace");
     let workspace = workspace.canonicalize().map_err(StoreError::at(&workspace))?;
-    let environment =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let database = Arc::new(Database::new(home.path("aibox.redb")));
     Ok(Kit {
-        secrets: Arc::new(Secrets::new(home.path("keys.env"), environment)),
+        secrets: Arc::new(secrets(home)),
         workspace: Workspace::new(workspace, home.path("checkpoints"), config.checkpoints),
         sandbox: Sandbox::new(hosting == Hosting::Daemon),
         background: Background::default(),

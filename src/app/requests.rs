@@ -55,6 +55,13 @@ impl App {
             Request::Skill(request) => self.skill_request(person, request, None).await,
             Request::UploadSkill { new, pieces } => self.upload_skill(person, new, pieces, transport).await,
             Request::Mcp(request) => Box::pin(self.mcp(person, request)).await,
+            Request::Backup => self.send_backup(person, transport).await,
+            Request::Restore => {
+                let done = self.receive_backup(person, transport).await;
+                transport.send(&Event::Done(done)).await;
+                return self.restart_if_restoring();
+            }
+            Request::BackupStatus => self.backup_status(),
             Request::Doctor => self.doctor().await,
             Request::Pair => {
                 self.link().map_or_else(Done::failed, |link| Done::new(true, &link, json!({ "link": link })))

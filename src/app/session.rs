@@ -94,7 +94,8 @@ impl Session {
         let mut news = agent.kit.news.subscribe();
         self.hear(News::Notified).await;
         let unheard = crate::lock(&agent.unheard_warning).take();
-        self.replies.extend(unheard.map(Event::info).map(Arc::new));
+        let safe_mode = agent.safe_mode().filter(|_| !self.is_stranger());
+        self.replies.extend(unheard.into_iter().chain(safe_mode).map(Event::info).map(Arc::new));
         loop {
             while let Some(event) = self.replies.pop_front() {
                 let event = self.is_stranger().then(|| discreet(&event)).flatten().map_or(event, Arc::new);

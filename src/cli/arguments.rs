@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
@@ -89,6 +90,10 @@ pub enum Command {
         #[command(subcommand)]
         action: super::mcp::McpAction,
     },
+    /// Save everything but keys and passwords in one archive
+    Backup { file: PathBuf },
+    /// Replace everything but keys and passwords with a backup
+    Restore { file: PathBuf },
     /// Show tokens and cost
     Usage,
     /// Print the link that signs a browser in

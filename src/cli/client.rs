@@ -44,7 +44,7 @@ impl Connection {
     pub async fn open(served: &mut Served, request: &Request) -> Result<Self, CliError> {
         let (home, began) = (served.home.clone(), Instant::now());
         loop {
-            if let Some(lock) = home.try_lock()? {
+            if let Some(lock) = super::take(&home)? {
                 let config = Config::load(&home.path("config.json"));
                 let config = if served.needs_config { config? } else { config.unwrap_or_default() };
                 served.host = Some(Host::start(home.clone(), lock, config).await?);

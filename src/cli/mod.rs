@@ -2,6 +2,7 @@
 
 mod arguments;
 mod ask;
+mod backup;
 mod client;
 mod host;
 mod logging;
@@ -24,7 +25,7 @@ use crate::config::ConfigError;
 use crate::protocol::{AuditFilter, Request};
 use crate::sandbox::helper;
 use crate::store::StoreError;
-use crate::store::home::Home;
+use crate::store::home::{Home, HomeLock};
 
 #[derive(Debug, thiserror::Error)]
 enum CliError {
@@ -89,6 +90,8 @@ fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8,
         Command::Memory { action } => return records::memory(home, action, json),
         Command::Skill { action } => return skills::run(home, action, json),
         Command::Mcp { action } => Request::Mcp(action.request()?),
+        Command::Backup { file } => return backup::backup(home, &file, json),
+        Command::Restore { file } => return backup::restore(home, &file, json),
         Command::Usage => Request::Usage,
         Command::Pair => Request::Pair,
         Command::Doctor => Request::Doctor,
@@ -98,6 +101,13 @@ fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8,
     client::with_host(home, needs_config, async |home| {
         Ok(terminal::show(&Connection::request(home, &request, json).await?, json))
     })
+}
+
+/// Takes the home's lock, unless another process has it, and finishes any restore.
+fn take(home: &Home) -> Result<Option<HomeLock>, StoreError> {
+    let lock = home.try_lock()?;
+    lock.iter().try_for_each(|lock| crate::backup::finish_restore(home.root(), lock))?;
+    Ok(lock)
 }
 
 fn home_path() -> Result<PathBuf, CliError> {

@@ -2,6 +2,8 @@
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,28 +13,41 @@ use tokio_util::sync::CancellationToken;
 
 use super::client::Stops;
 use super::{CliError, runtime, terminal};
-use crate::app::{App, Hosting};
+use crate::app::{App, Hosting, Running};
 use crate::channels::{local, web};
 use crate::config::Config;
+use crate::phrase::Phrase;
 use crate::store::home::{Home, HomeLock};
 
 /// A command that hosts the home for itself usually lets go within this.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
+#[derive(PartialEq)]
+enum Ending {
+    Stop,
+    Restart,
+}
+
 pub fn run(home: Arc<Home>, listen: Option<SocketAddr>) -> Result<(), CliError> {
-    let config = Config::load(&home.path("config.json"))?;
     let lock = wait_for_lock(&home)?;
+    let running = Running::begin(&home, &lock);
+    let (config, safe_mode) = running.config(home.root())?;
     let runtime = runtime()?;
-    let outcome = runtime.block_on(serve(home, lock, listen.unwrap_or(config.listen), config));
+    let outcome = runtime.block_on(serve(home, lock, listen.unwrap_or(config.listen), config, safe_mode));
     runtime.shutdown_background();
-    outcome
+    drop(running);
+    match outcome? {
+        Ending::Stop => Ok(()),
+        // In the same process, so that no service manager is needed. This also ends any thread still at work.
+        Ending::Restart => Err(Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec().into()),
+    }
 }
 
 fn wait_for_lock(home: &Home) -> Result<HomeLock, CliError> {
     let began = Instant::now();
     while began.elapsed() < LOCK_PATIENCE {
-        if let Some(lock) = home.try_lock()? {
+        if let Some(lock) = super::take(home)? {
             return Ok(lock);
         }
         std::thread::sleep(Duration::from_millis(20));
@@ -40,7 +55,13 @@ fn wait_for_lock(home: &Home) -> Result<HomeLock, CliError> {
     Err(CliError::HomeBusy(home.root().to_owned()))
 }
 
-async fn serve(home: Arc<Home>, lock: HomeLock, address: SocketAddr, config: Config) -> Result<(), CliError> {
+async fn serve(
+    home: Arc<Home>,
+    lock: HomeLock,
+    address: SocketAddr,
+    config: Config,
+    safe_mode: Option<Phrase>,
+) -> Result<Ending, CliError> {
     let mut stops = Stops::new()?;
     let page =
         TcpListener::bind(address).await.map_err(|source| CliError::Listen { address: address.to_string(), source })?;
@@ -51,23 +72,29 @@ async fn serve(home: Arc<Home>, lock: HomeLock, address: SocketAddr, config: Con
         return Err(CliError::Usage(objection));
     }
     let _ = app.agent.address.set(page.local_addr()?);
+    safe_mode.iter().for_each(|why| tracing::error!("{why}"));
+    app.agent.set_safe_mode(safe_mode);
     announce(&app)?;
 
     let agent = &app.agent;
     agent.tasks.spawn(web::serve(app.clone(), page));
     agent.tasks.spawn(local::serve(app.clone(), socket, CancellationToken::new()));
     agent.tasks.spawn(agent.clone().schedule(crate::schedule::Alarm::new()?));
+    agent.tasks.spawn(app.clone().back_up_nightly(crate::schedule::Alarm::new()?));
     notify(&[NotifyState::Ready, NotifyState::Status(&format!("Serving {}", app.page_address()))]);
-    tokio::select! {
-        _ = stops.next() => {}
-        () = feed_watchdog(&app) => {}
+    let ending = tokio::select! {
+        _ = stops.next() => Ending::Stop,
+        () = feed_watchdog(&app) => Ending::Stop,
+        () = app.restart.cancelled() => Ending::Restart,
+    };
+    if ending == Ending::Stop {
+        notify(&[NotifyState::Stopping]);
     }
-    notify(&[NotifyState::Stopping]);
     if tokio::time::timeout(STOP_PATIENCE, agent.stop()).await.is_err() {
         tracing::warn!("some work did not end in time; the next start will settle it");
     }
     tracing::info!("stopped");
-    Ok(())
+    Ok(ending)
 }
 
 /// The token is shown on a terminal only, since anything else may be a log.

@@ -91,6 +91,9 @@ impl Config {
         require(self.auth.enabled != Some(false), &["auth", "enabled"], say!("the token cannot be switched off"))?;
         let per_minute = self.rate_limit.max_requests_per_minute;
         require(per_minute > 0, &["rate_limit", "max_requests_per_minute"], at_least(1))?;
+        require(self.backup.keep > 0, &["backup", "keep"], at_least(1))?;
+        let is_whole = self.backup.folder.as_deref().is_none_or(Path::is_absolute);
+        require(is_whole, &["backup", "folder"], say!("must be a full path, such as /media/usb"))?;
         if let Some(zone) = &self.timezone {
             let problem = say!("`{zone}` is not a time zone; use a name such as Europe/Oslo", zone);
             require(TimeZone::get(zone).is_ok(), &["timezone"], problem)?;

@@ -1,8 +1,10 @@
 //! `config.json`: its keys and their defaults.
 
 mod edit;
+mod last_good;
 mod load;
 mod mcp;
+mod patch;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -36,6 +38,7 @@ pub struct Config {
     pub checkpoints: CheckpointConfig,
     #[serde(rename = "mcpServers")]
     pub mcp_servers: BTreeMap<String, McpServer>,
+    pub backup: Backup,
 }
 
 impl Default for Config {
@@ -57,6 +60,7 @@ impl Default for Config {
             sandbox: SandboxConfig::default(),
             checkpoints: CheckpointConfig::default(),
             mcp_servers: BTreeMap::new(),
+            backup: Backup::default(),
         }
     }
 }
@@ -247,6 +251,20 @@ pub fn device_prefixes(kind: &str) -> Option<&'static [&'static str]> {
         "spi" => Some(&["spidev"]),
         "camera" => Some(&["video", "media", "v4l-subdev", "dma_heap"]),
         _ => None,
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Backup {
+    /// Where a backup goes each night.
+    pub folder: Option<PathBuf>,
+    pub keep: usize,
+}
+
+impl Default for Backup {
+    fn default() -> Self {
+        Self { folder: None, keep: 7 }
     }
 }
 

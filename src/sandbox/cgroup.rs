@@ -8,6 +8,8 @@ use super::process::Cap;
 use super::wire::Limits;
 use crate::secret::random_hex;
 
+const DAEMON: &str = "daemon";
+
 /// The daemon's delegated cgroup.
 pub struct Cgroups {
     root: PathBuf,
@@ -17,8 +19,10 @@ impl Cgroups {
     /// Only a cgroup that this process has to itself, and was given, is ours to rearrange.
     pub fn adopt() -> Option<Self> {
         let membership = fs::read_to_string("/proc/self/cgroup").ok()?;
-        let root = Path::new("/sys/fs/cgroup").join(membership.lines().find_map(|line| line.strip_prefix("0::/"))?);
-        let alone = fs::read_to_string(root.join("cgroup.procs")).ok()?.trim() == std::process::id().to_string();
+        let own = Path::new("/sys/fs/cgroup").join(membership.lines().find_map(|line| line.strip_prefix("0::/"))?);
+        let alone = fs::read_to_string(own.join("cgroup.procs")).ok()?.trim() == std::process::id().to_string();
+        // A daemon that has restarted itself is where it moved to the first time.
+        let root = own.parent().filter(|_| own.ends_with(DAEMON)).unwrap_or(&own).to_owned();
         if !alone || !super::helper::is_delegated(&root) {
             return None;
         }
@@ -29,7 +33,7 @@ impl Cgroups {
 
     /// A cgroup that hands controllers down may hold no process itself.
     fn prepare(&self) -> io::Result<()> {
-        let own = self.root.join("daemon");
+        let own = self.root.join(DAEMON);
         fs::create_dir_all(&own)?;
         fs::write(own.join("cgroup.procs"), "0")?;
         fs::write(self.root.join("cgroup.subtree_control"), "+memory +pids")

@@ -1,5 +1,6 @@
 //! Notifications, kept until a channel acknowledges them.
 
+use jiff::Timestamp;
 use redb::{ReadableTable, ReadableTableMetadata, TableDefinition, WriteTransaction};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,9 @@ const OUTBOX: TableDefinition<(&str, u64), &[u8]> = TableDefinition::new("outbox
 
 /// Ids are never used twice, so a repeated acknowledgement cannot hit a newer notification.
 const LAST_ID: TableDefinition<(), u64> = TableDefinition::new("outbox_last_id");
+
+/// (owner, topic), and the occasion of the last notice.
+const TOLD: TableDefinition<(&str, &str), i64> = TableDefinition::new("told");
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notification {
@@ -33,6 +37,13 @@ pub struct Notification {
     pub dropped: u64,
 }
 
+fn new_id(change: &WriteTransaction) -> Result<u64, StoreError> {
+    let mut last_id = change.open_table(LAST_ID)?;
+    let id = last_id.get(())?.map_or(0, |last| last.value()) + 1;
+    last_id.insert((), id)?;
+    Ok(id)
+}
+
 /// Queues what `run` has to say. The caller saves `memo`.
 pub(super) fn push(
     change: &WriteTransaction,
@@ -41,9 +52,7 @@ pub(super) fn push(
     content: &Phrase,
     offer: &[String],
 ) -> Result<(), StoreError> {
-    let mut last_id = change.open_table(LAST_ID)?;
-    let id = last_id.get(())?.map_or(0, |last| last.value()) + 1;
-    last_id.insert((), id)?;
+    let id = new_id(change)?;
     let content = content.clone().map(&|words| text::clip(words, limits::NOTIFICATION_CHARS));
     let notification = Notification {
         id,
@@ -96,6 +105,40 @@ fn to_deliver(stored: &[u8]) -> Result<Notification, StoreError> {
 }
 
 impl Memos {
+    /// Queues a notice of aibox's own, unless the last on its `topic` was for the same `occasion`.
+    pub fn notify_once(
+        &self,
+        owner: &str,
+        topic: &str,
+        occasion: i64,
+        content: Phrase,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let was_told = |view: &redb::ReadTransaction| match if_created(view.open_table(TOLD))? {
+            Some(told) => Ok(told.get((owner, topic))?.is_some_and(|last| last.value() == occasion)),
+            None => Ok(false),
+        };
+        if self.database.read(was_told)? {
+            return Ok(());
+        }
+        self.database.write(|change| {
+            change.open_table(TOLD)?.insert((owner, topic), occasion)?;
+            let notification = Notification {
+                id: new_id(change)?,
+                owner: owner.to_owned(),
+                memo: String::new(),
+                content,
+                late: false,
+                due: now.as_second(),
+                priority: Priority::default(),
+                offer: Vec::new(),
+                dropped: 0,
+            };
+            change.open_table(OUTBOX)?.insert((owner, notification.id), encode(&notification)?.as_slice())?;
+            Ok(Ok(()))
+        })?
+    }
+
     /// Up to `most` of the notifications for `owner` with ids above `after` (0 for all), oldest first.
     pub fn pending(&self, owner: &str, after: u64, most: usize) -> Result<Vec<Notification>, StoreError> {
         self.database.read(|view| {

@@ -110,6 +110,16 @@ impl Database {
         self.write(|change| Ok(Ok(change.open_table(table)?.remove(name)?.is_some())))?
     }
 
+    /// Reads every page of a database that is not open, and leaves it cleanly closed.
+    pub fn check(&self) -> Result<(), StoreError> {
+        if self.exists() {
+            let mut database = redb::Builder::new().set_cache_size(CACHE_BYTES).open(&self.path)?;
+            database.check_integrity()?;
+            database.close()?;
+        }
+        Ok(())
+    }
+
     /// Closes the file cleanly, which spares the next start a repair.
     pub fn close(&self) {
         lock(&self.open).take();

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 /// The file's bytes, or `None` when there is no such file.
@@ -20,12 +20,56 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Writes a private file so that a crash leaves either the old content or the new.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let staged = path.with_added_extension("new");
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&staged)?;
+    let mut file = Staged::create(path)?;
     file.write_all(bytes)?;
-    file.sync_data()?;
-    fs::rename(&staged, path)?;
-    sync_name(path)
+    file.commit()
+}
+
+/// A private file that takes its name at [`Self::commit`], and is removed if dropped before.
+pub struct Staged {
+    file: File,
+    path: PathBuf,
+}
+
+impl Staged {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let staged = path.with_added_extension("new");
+        // What is there may be a link, or open to others.
+        if_present(fs::remove_file(&staged))?;
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(staged)?;
+        Ok(Self { file, path: path.to_owned() })
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        self.file.sync_data()?;
+        fs::rename(self.path.with_added_extension("new"), &self.path)?;
+        sync_name(&self.path)
+    }
+}
+
+impl Write for Staged {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let staged = self.path.with_added_extension("new");
+        let inode = |about: io::Result<fs::Metadata>| about.ok().map(|about| about.ino());
+        if inode(staged.metadata()) == inode(self.file.metadata()) {
+            let _ = fs::remove_file(staged);
+        }
+    }
+}
+
+/// What an ordinary user may still write on the drive that holds `path`.
+pub fn free_bytes(path: &Path) -> io::Result<u64> {
+    Ok(nix::sys::statvfs::statvfs(path).map(|disk| disk.blocks_available() * disk.fragment_size())?)
 }
 
 /// Makes a private folder and its parents, unless it is there.

@@ -90,6 +90,7 @@ impl<R: Serialize + DeserializeOwned> Journal<R> {
 
     /// Gives the file another name, durably.
     pub fn rename(&mut self, to: &Path) -> Result<(), StoreError> {
+        let _busy = pulse::busy();
         std::fs::rename(&self.path, to).map_err(StoreError::at(to))?;
         to.clone_into(&mut self.path);
         files::sync_name(to).map_err(StoreError::at(to))

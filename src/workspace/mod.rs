@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use nix::errno::Errno;
 
 use self::checkpoint::{CheckpointError, Checkpoints};
-pub use self::folder::Folder;
+pub use self::folder::{DEEPEST, Folder};
 use self::outside::Outside;
 pub use self::outside::Tripwire;
 pub use self::place::{Kind, Place};

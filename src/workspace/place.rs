@@ -24,7 +24,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(about: &FileStat) -> Self {
+    pub fn of(about: &FileStat) -> Self {
         match about.st_mode & libc::S_IFMT {
             libc::S_IFREG => Self::File,
             libc::S_IFDIR => Self::Folder,

@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+mod backup;
 mod cards;
 mod chat;
 mod cli;
@@ -27,6 +28,7 @@ mod proxy;
 mod recovery;
 #[path = "../support/rig.rs"]
 mod rig;
+mod safe_mode;
 mod sandbox;
 mod service;
 mod site;
