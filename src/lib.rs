@@ -12,6 +12,7 @@ pub mod clock;
 pub mod config;
 pub mod gate;
 pub mod llm;
+pub mod markdown;
 pub mod mcp;
 pub mod memory;
 pub mod net;

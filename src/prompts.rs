@@ -18,7 +18,7 @@ const RULES: &str = "10_RULES.md";
 pub const LARGEST_WRITTEN: usize = 8 << 10;
 
 /// The most of one file that a model is shown.
-const LARGEST_READ: usize = 32 << 10;
+pub const LARGEST_READ: usize = 32 << 10;
 
 const DEFAULTS: [(&str, &str); 4] = [
     (IDENTITY, "# The user\nNothing is known about the user yet.\n"),
@@ -56,11 +56,15 @@ impl Prompts {
     }
 
     /// The identity, the other numbered files by number, the soul, then the status.
+    pub fn names(&self) -> Result<Vec<String>, StoreError> {
+        let mut names = markdown_files(&self.folder).map_err(StoreError::at(&self.folder))?;
+        names.retain(|name| rank(name).is_some());
+        names.sort_by_key(|name| rank(name));
+        Ok(names)
+    }
+
     pub fn system(&self) -> Result<String, StoreError> {
-        let names = markdown_files(&self.folder).map_err(StoreError::at(&self.folder))?;
-        let mut ranked: Vec<_> = names.iter().filter_map(|name| Some((rank(name)?, name))).collect();
-        ranked.sort();
-        let parts = ranked.iter().map(|(_, name)| Ok(text::clip(self.read(name)?.trim(), LARGEST_READ)));
+        let parts = self.names()?.into_iter().map(|name| Ok(text::clip(self.read(&name)?.trim(), LARGEST_READ)));
         let parts = parts.filter(|part| !part.as_ref().is_ok_and(String::is_empty));
         Ok(parts.collect::<Result<Vec<_>, StoreError>>()?.join("\n\n"))
     }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::markdown::{Node, Progress};
 use crate::phrase::{Phrase, Say};
 use crate::say;
 
@@ -25,6 +26,10 @@ pub enum Frame {
     },
     Interrupt,
     Ping,
+    /// Every notification up to this one has been shown. On a WebSocket, a Pong says the same.
+    Received {
+        id: u64,
+    },
     Decide {
         card: String,
         fingerprint: String,
@@ -47,13 +52,20 @@ pub enum Event {
         conversation: String,
     },
     History {
-        entries: Vec<Entry>,
+        #[serde(flatten)]
+        page: Page,
         running: bool,
     },
     Accepted {
         id: Value,
         text: String,
     },
+    /// The message with this id is being answered.
+    TurnStarted {
+        id: Value,
+    },
+    /// In place of `Chunk`, for a client that asked for it.
+    Blocks(Progress),
     Chunk {
         content: String,
     },
@@ -107,6 +119,8 @@ pub enum Event {
         content: Phrase,
         memo: String,
         late: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        blocks: Option<Vec<Node>>,
     },
     Changed {
         entity: String,
@@ -151,19 +165,55 @@ pub struct Receipt {
     pub facts: Map<String, Value>,
 }
 
-/// A part of a conversation's past.
+/// A stretch of a conversation's past.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Page {
+    pub entries: Vec<Entry>,
+    /// How many entries come before these.
+    pub earlier: usize,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub role: Role,
     pub text: Phrase,
+    /// Of a message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Value>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub queued: bool,
+    /// Of an answer, for a client that asked for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocks: Option<Vec<Node>>,
+    /// Of a call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ok: Option<bool>,
+    /// Of a call or a card. For a failed turn that changed something, its receipt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Phrase>,
+    /// The start of a command's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    /// Of a turn's ending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<String>,
+}
+
+impl Entry {
+    pub fn new(role: Role, text: impl Into<Phrase>) -> Self {
+        let text = text.into();
+        Self { role, text, id: None, queued: false, blocks: None, ok: None, result: None, output: None, undo: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     User,
+    Reasoning,
     Assistant,
     Tool,
+    Card,
     Receipt,
     Error,
 }
@@ -226,14 +276,15 @@ impl Say for Outcome {
     }
 }
 
-/// The first line on the command-line socket.
-#[derive(Debug, Serialize, Deserialize)]
+/// The first line on the command-line socket, or the body of `POST /api`. It has no `Debug`, because it may hold a key.
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     /// Frames and events follow, as on a WebSocket.
     Chat {
         conversation: Option<String>,
         model: Option<String>,
+        notifications: bool,
     },
     Exec {
         command: String,
@@ -281,8 +332,78 @@ pub enum Request {
     /// The client sends an archive next.
     Restore,
     BackupStatus,
+    Memos(Value),
+    Runs {
+        memo: String,
+    },
     Doctor,
-    Pair,
+    Health,
+    /// What can be typed after `/`.
+    Commands,
+    Conversations {
+        limit: usize,
+    },
+    FindConversations {
+        query: String,
+    },
+    Earlier {
+        conversation: String,
+        before: usize,
+    },
+    Rename {
+        conversation: String,
+        title: String,
+    },
+    Export {
+        conversation: String,
+    },
+    DeleteConversation {
+        conversation: String,
+    },
+    Files {
+        path: String,
+    },
+    Prompts,
+    SavePrompt {
+        name: String,
+        content: String,
+        was: String,
+    },
+    Settings,
+    Configure(Map<String, Value>),
+    SaveSecret {
+        name: String,
+        value: String,
+    },
+    ListModels(ModelChoice),
+    SaveModel(ModelChoice),
+    /// What would follow `/proxy`.
+    Proxy(String),
+    Pair {
+        /// Where the new device will find the page.
+        address: Option<url::Url>,
+    },
+    Devices,
+    /// With no id, the device that asks.
+    SignOut {
+        device: Option<String>,
+    },
+    ChangePassword {
+        old: String,
+        new: String,
+    },
+    ResetPassword,
+}
+
+/// A model as the page's form describes it. What is left out comes from the provider's preset.
+#[derive(Serialize, Deserialize)]
+pub struct ModelChoice {
+    pub name: Option<String>,
+    pub provider: Option<String>,
+    pub api_url: Option<String>,
+    pub key: Option<String>,
+    pub model: Option<String>,
+    pub context_tokens: Option<u32>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

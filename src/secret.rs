@@ -48,19 +48,17 @@ impl Secrets {
         self.environment.get(name).map(ExposeSecret::expose_secret).filter(|value| !value.is_empty())
     }
 
-    /// Adds a line to `keys.env`, keeping the rest.
+    /// Puts a line in `keys.env` in place of any with that name, keeping the rest.
     pub fn save(&self, name: &str, value: &Secret) -> io::Result<()> {
-        let line = format!("{name}={}", value.expose_secret());
-        if line.contains(char::is_control)
-            || assignment(&line).is_none_or(|(_, read)| !matches(value, read.expose_secret()))
-        {
+        let text = value.expose_secret();
+        let reads_back = |line: &String| assignment(line).is_some_and(|(_, read)| matches(&read, text));
+        let line = ["", "'", "\""].map(|quote| format!("{name}={quote}{text}{quote}")).into_iter().find(reads_back);
+        let Some(line) = line.filter(|line| !line.contains(char::is_control)) else {
             return Err(io::Error::other(format!("{name} cannot be saved as one plain line of keys.env")));
-        }
-        let mut lines = text::decode(&files::read_if_present(&self.file)?.unwrap_or_default());
-        if !lines.is_empty() && !lines.ends_with('\n') {
-            lines.push('\n');
-        }
-        lines.push_str(&(line + "\n"));
+        };
+        let old = text::decode(&files::read_if_present(&self.file)?.unwrap_or_default());
+        let others = old.lines().filter(|line| assignment(line).is_none_or(|(known, _)| known != name));
+        let lines: String = others.chain([line.as_str()]).map(|line| format!("{line}\n")).collect();
         self.remember(value);
         files::replace(&self.file, lines.as_bytes())
     }

@@ -34,7 +34,7 @@ pub fn visible_line(text: &str, most: usize) -> String {
     clip(&visible(&clip(text, most)).replace('\n', "\\n"), most)
 }
 
-fn is_hidden(c: char) -> bool {
+pub fn is_hidden(c: char) -> bool {
     let invisible = matches!(
         c,
         '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'

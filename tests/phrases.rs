@@ -45,3 +45,8 @@ fn check(codes: BTreeSet<String>, catalogue: &str) {
 fn the_servers_sentences_are_all_translated() {
     check(codes(&sources(Path::new("src"), "rs"), r"\bsay!\("), "src/phrase/zh.json");
 }
+
+#[test]
+fn the_pages_words_are_all_translated() {
+    check(codes(&sources(Path::new("src"), "js"), r"\bt\("), "src/channels/web/page/zh.json");
+}

@@ -12,7 +12,6 @@ use crate::store::journal::Reader;
 use crate::store::{StoreError, off_thread};
 use crate::tools::Said;
 
-const FOUND: usize = 5;
 const SNIPPET: usize = 240;
 
 /// Text indexed in one commit.
@@ -71,6 +70,7 @@ impl Agent {
         person: &str,
         query: &str,
         current: &str,
+        most: usize,
     ) -> Result<Vec<Said>, MemoryError> {
         let _searching = self.index_lock.lock().await;
         let (shelves, skipped) = (self.shelves.clone(), current.to_owned());
@@ -86,7 +86,7 @@ impl Agent {
         let find = move |memories: &Memories| {
             let (matcher, mut transcripts, mut found) = (Matcher::new(&query), BTreeMap::new(), Vec::new());
             let hits = memories
-                .search_conversations(&person, &query, FOUND * 4)?
+                .search_conversations(&person, &query, most * 4)?
                 .into_iter()
                 .filter(|hit| hit.conversation != current);
             for hit in hits {
@@ -105,13 +105,15 @@ impl Agent {
                     clock::minute(clock::from_seconds(hit.at), &zone),
                     if hit.speaker == Speaker::Person { "the user" } else { "the agent" },
                 );
-                let line = format!(
-                    "In conversation {}, {when}, {who}: {}",
-                    hit.conversation,
-                    matcher.snippet(&passage.text, SNIPPET)
-                );
-                found.push(Said { line, is_marked: *is_marked && hit.speaker == Speaker::Agent });
-                if found.len() == FOUND {
+                let (conversation, snippet) = (hit.conversation, matcher.snippet(&passage.text, SNIPPET));
+                let line = format!("In conversation {conversation}, {when}, {who}: {snippet}");
+                found.push(Said {
+                    line,
+                    conversation,
+                    snippet,
+                    is_marked: *is_marked && hit.speaker == Speaker::Agent,
+                });
+                if found.len() == most {
                     break;
                 }
             }

@@ -69,7 +69,7 @@ impl Run {
         let pacer = Pacer::new(self, "");
         let outcome = pacer.during(self.ask(request, Some(&pacer), None)).await;
         drop(messages);
-        let partial = self.conversation.inner().partial.clone();
+        let partial = self.conversation.inner().partial.text.clone();
         if !matches!(outcome, Ok(Ok(_))) && !partial.trim().is_empty() {
             // The person has read it, so it is part of the conversation.
             let reply = Reply { text: partial + " […]", ..Reply::default() };

@@ -211,6 +211,7 @@ impl Run {
         let ended = lease.checkpoints(|store| store.end()).await;
         if ended.as_ref().is_ok_and(|changes| !changes.is_empty()) {
             self.note_outside(&cause.change).await;
+            self.agent.kit.changed(&self.caller.owner, "file", "");
         }
         match (ended, &cleared.effect.irreversible) {
             (_, Some(why)) => output.remark(format!("this cannot be undone: {why}")),
@@ -312,6 +313,7 @@ impl Run {
         self.tell_root(&change.records).await?;
         self.conversation.commit(change).await?;
         self.agent.audit.record(Kind::Call, self.actor(), &text).await;
+        self.agent.kit.changed(&self.caller.owner, "audit", "");
         Ok(())
     }
 

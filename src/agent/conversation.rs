@@ -7,8 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use super::history;
+use super::partial::Partial;
 use super::record::Record;
-use super::shelf::{self, Shelf, Shelves};
+use super::shelf::{Shelf, Shelves};
 use super::state::State;
 use crate::gate::Scope;
 use crate::lock;
@@ -58,8 +60,7 @@ pub(super) struct Inner {
     pub cleared: bool,
     /// Whether its clients move to a new conversation once it is idle.
     pub afresh: bool,
-    /// The text of the reply that is being streamed.
-    pub partial: String,
+    pub partial: Partial,
     /// The days and profiles for which the ledger lacks some of its usage.
     pub unsettled: BTreeSet<(String, String)>,
     /// The grants that calls failed for lack of, in a job or sub-agent.
@@ -135,7 +136,7 @@ impl Conversation {
             gets_notifications: false,
             wanted: None,
             afresh: false,
-            partial: String::new(),
+            partial: Partial::default(),
             unsettled: BTreeSet::new(),
             lacked: Vec::new(),
             followed: Vec::new(),
@@ -248,23 +249,20 @@ impl Conversation {
         let mut inner = self.inner();
         for record in change.records {
             match &record {
-                Record::Replied { .. } | Record::Ended { .. } => inner.partial = String::new(),
+                Record::Replied { .. } => inner.partial.end_reply(),
+                Record::Ended { .. } => inner.partial = Partial::default(),
                 Record::Spent { day, profile, .. } => drop(inner.unsettled.insert((day.clone(), profile.clone()))),
                 _ => {}
             }
             inner.state.apply(record);
         }
         self.changed.notify_waiters();
-        change.events.into_iter().for_each(|event| inner.deliver(Delivery::Event(Arc::new(event))));
+        change.events.into_iter().for_each(|event| inner.tell(event));
     }
 
     /// Tells followers of something that is not stored.
     pub fn emit(&self, event: Event) {
-        let mut inner = self.inner();
-        if let Event::Chunk { content } = &event {
-            inner.partial += content;
-        }
-        inner.deliver(Delivery::Event(Arc::new(event)));
+        self.inner().tell(event);
     }
 
     /// Follows from now on.
@@ -277,29 +275,19 @@ impl Conversation {
         let this = self.clone();
         off_thread(move || {
             let disk = this.disk.as_ref().map(lock);
-            let entries =
-                disk.as_ref().and_then(|disk| disk.path(&this.id)).map(|path| shelf::history(&path)).transpose()?;
+            let path = disk.as_ref().and_then(|disk| disk.path(&this.id));
+            let page = path.map(|path| history::page(&path, usize::MAX)).transpose()?;
             let mut inner = this.inner();
-            let running = inner.state.turn.is_some() || !inner.state.queue.is_empty();
-            let damage = say!(
-                "{count} of this conversation's records are damaged and were skipped.",
-                count = inner.lost_records
-            );
-            let events = [
-                entries.map(|entries| Event::History { entries, running }),
-                (inner.lost_records > 0).then(|| Event::info(damage)),
-                (!inner.partial.is_empty()).then(|| Event::Chunk { content: inner.partial.clone() }),
-                inner.state.open_card().map(|asked| Event::Card(asked.card.clone())),
-            ];
-            let under_way = inner
-                .state
-                .turn
-                .iter()
-                .flat_map(|turn| &turn.calls)
-                .filter(|note| !note.finished)
-                .map(super::call::started);
-            let mut events: Vec<Event> = events.into_iter().flatten().collect();
-            events.splice(events.len().min(1)..events.len().min(1), under_way);
+            let (state, count) = (&inner.state, inner.lost_records);
+            let running = state.turn.is_some() || !state.queue.is_empty();
+            let damage = say!("{count} of this conversation's records are damaged and were skipped.", count);
+            let under_way = state.turn.iter().flat_map(|turn| &turn.calls).filter(|note| !note.finished);
+            let events = (page.map(|page| Event::History { page, running }).into_iter())
+                .chain((count > 0).then(|| Event::info(damage)))
+                .chain(under_way.map(super::call::started))
+                .chain(inner.partial.replay())
+                .chain(state.open_card().map(|asked| Event::Card(asked.card.clone())))
+                .collect();
             Ok((events, inner.follow()))
         })
         .await
@@ -322,6 +310,11 @@ impl Conversation {
 }
 
 impl Inner {
+    fn tell(&mut self, event: Event) {
+        self.partial.note(&event);
+        self.deliver(Delivery::Event(Arc::new(event)));
+    }
+
     fn follow(&mut self) -> Subscription {
         let ((sender, deliveries), missed) = (mpsc::channel(BACKLOG), Arc::<AtomicBool>::default());
         self.followers.retain(|follower| !follower.deliveries.is_closed());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Agent;
 use super::conversation::{Conversation, Delivery};
-use super::shelf::{Listed, Shelf};
+use super::shelf::Shelf;
 use crate::store::{StoreError, off_thread};
 
 impl Agent {
@@ -82,6 +82,9 @@ impl Agent {
         if let Err(error) = self.put_away(conversation, Some(shelf)).await {
             tracing::warn!("cannot put conversation {} away: {error}", conversation.id);
         }
+        if shelf == Shelf::Waiting {
+            self.kit.changed(&conversation.owner(), "conversation", &conversation.id);
+        }
     }
 
     async fn put_away(&self, conversation: &Arc<Conversation>, shelf: Option<Shelf>) -> Result<(), StoreError> {
@@ -130,19 +133,15 @@ impl Agent {
         if let Err(error) = self.unindex(conversation.owner(), conversation.id.clone()).await {
             tracing::warn!("a deleted conversation is still in the index, though it cannot be shown: {error}");
         }
+        let title = self.rename(&conversation.owner(), &conversation.id, String::new()).await;
         self.move_followers(conversation);
-        deleted.and(outputs)
+        deleted.and(outputs).and(title)
     }
 
     /// Sends everyone who follows `conversation` to one new one.
     pub(super) fn move_followers(&self, conversation: &Conversation) {
         let next = Conversation::new(&conversation.owner(), Some(self.shelves.clone()), self.stopping.child_token());
         conversation.inner().deliver(Delivery::Moved(next));
-    }
-
-    pub async fn list(&self, person: &str, most: usize) -> Vec<Listed> {
-        let (shelves, person) = (self.shelves.clone(), person.to_owned());
-        off_thread(move || shelves.list(&person, most)).await
     }
 
     /// Books the usage of every conversation in memory.

@@ -83,6 +83,14 @@ impl Agent {
         output
     }
 
+    /// Replaces a prompt file with what its owner typed, as a change that can be undone.
+    pub async fn write_prompt(self: &Arc<Self>, person: &str, name: &str, content: String) -> Result<(), ToolError> {
+        let run = Run::for_typist(self, Typist { person, conversation: None }, self.stopping.child_token());
+        let cause = run.new_cause();
+        self.kit.workspace.note(run.origin(&cause, "prompt".into())).await?;
+        self.kit.write_prompt(person, name, self.kit.secrets.mask(content), &cause).await
+    }
+
     /// Gives a job one more thing that it needs.
     pub async fn grant(self: &Arc<Self>, person: &str, memo: &str, need: &str) -> Result<Grant, ToolError> {
         let (owner, id) = (person.to_owned(), memo.to_owned());

@@ -9,13 +9,18 @@ use crate::phrase::Say;
 use crate::say;
 use crate::tools::{Door, Host, Pending, Said, SetProxy, ToolError, Visit};
 
+/// How many passages of past conversations a search gives the model.
+const PASSAGES: usize = 5;
+
 impl Host for Run {
     fn is_marked(&self) -> bool {
         self.root.read(|state| state.marked)
     }
 
     fn search_conversations<'a>(&'a self, query: &'a str) -> Pending<'a, Vec<Said>> {
-        Box::pin(async move { Ok(self.agent.search_conversations(&self.caller.owner, query, &self.root.id).await?) })
+        Box::pin(async move {
+            Ok(self.agent.search_conversations(&self.caller.owner, query, &self.root.id, PASSAGES).await?)
+        })
     }
 
     fn check_profile(&self, name: Option<&str>) -> Result<(), ToolError> {

@@ -124,6 +124,7 @@ impl Agent {
             }
         };
         let is_new = conversation.commit_if(queue).await?;
+        self.kit.changed(&conversation.owner(), "conversation", &conversation.id);
         self.wake(conversation);
         Ok(is_new)
     }
@@ -193,6 +194,7 @@ impl Agent {
                     say!("Granted {id}: {scope}", id = grant.id, scope = grant.scope.describe()),
                 )
                 .await;
+            self.kit.changed(actor.person, "settings", "");
         }
         Ok(outcome)
     }

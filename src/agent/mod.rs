@@ -13,6 +13,7 @@ mod conversation;
 mod conversations;
 mod doorman;
 mod exec;
+mod history;
 mod host;
 mod inputs;
 mod job;
@@ -20,6 +21,7 @@ mod mcp;
 mod notes;
 mod pace;
 mod package_indexes;
+mod partial;
 mod plan;
 mod proxy;
 mod receipt;
@@ -34,6 +36,7 @@ mod skills;
 mod state;
 mod subagent;
 mod text_limit;
+mod titles;
 mod undo;
 mod usage;
 
@@ -142,17 +145,18 @@ impl Agent {
         }
     }
 
-    /// Whether `name` holds a model's key or something else of aibox's own.
+    /// Whether `name` holds a model's key or something else that no command may have.
     pub fn is_own_secret(&self, config: &Config, name: &str) -> bool {
-        let is_proxys = config.proxy.socks5.as_ref().is_some_and(|socks| socks.password_env.as_deref() == Some(name));
-        is_proxys
+        config.proxy.socks5.as_ref().is_some_and(|socks| socks.password_env.as_deref() == Some(name))
             || name.starts_with("AIBOX_")
             || self.models.profiles(config).iter().any(|profile| profile.key_env.as_deref() == Some(name))
     }
 
     /// Records a refusal, and tells the owner once when they come in a burst.
     pub async fn refused(&self, kind: Kind, actor: Actor<'_>, text: impl Say) {
-        if self.audit.record(kind, actor, text).await {
+        let makes_burst = self.audit.record(kind, actor, text).await;
+        self.kit.changed(crate::protocol::OWNER, "audit", "");
+        if makes_burst {
             let warning = match kind {
                 Kind::Login => {
                     say!("Several sign-ins were refused in a short time. `aibox audit --kind login` lists them.")

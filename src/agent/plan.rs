@@ -90,6 +90,7 @@ impl Run {
             Err(Stopped::Halt(halt)) => say!("The plan stopped: {halt} {rollback}", halt, rollback),
         };
         self.note_outside(change).await;
+        self.agent.kit.changed(&self.caller.owner, "file", "");
         let report = self.agent.kit.secrets.mask_phrase(report);
         let output = || Output { ok: outcome.is_ok(), ..Output::ok(&progress.untold) }.remark(&report);
         let mut ending = Change::of([Record::PlanEnded]).synced(true);

@@ -16,6 +16,7 @@ use crate::gate::audit::Actor;
 use crate::llm::{ModelError, Profile, Stop, ToolCall, estimate_tokens};
 use crate::lock;
 use crate::phrase::{Phrase, Say};
+use crate::protocol::Event;
 use crate::say;
 use crate::secret::random_hex;
 use crate::store::{StoreError, off_thread};
@@ -123,8 +124,9 @@ pub struct Run {
 impl Run {
     pub fn for_person(agent: &Arc<Agent>, conversation: &Arc<Conversation>) -> Self {
         let (config, owner) = (agent.config(), conversation.owner());
-        let confinement =
-            Confinement { policy: agent.policy(&config), read_only: false, split_errors: false, secrets: Vec::new() };
+        let secrets =
+            config.sandbox.secrets.iter().filter(|name| !agent.is_own_secret(&config, name)).cloned().collect();
+        let confinement = Confinement { policy: agent.policy(&config), read_only: false, split_errors: false, secrets };
         let undone_in = if conversation.has_journal() { conversation.id.clone() } else { String::new() };
         let (holder, edition) = (Holder::Person(owner.clone()), config.edition);
         let inner = conversation.inner();
@@ -219,8 +221,12 @@ impl Run {
             true => Some(self.agent.kit.outputs.shorten(&self.root.id, message.text, room).await),
             false => None,
         };
+        let id = serde_json::from_str::<serde_json::Value>(&message.id).unwrap_or_default();
         let started = Record::Started { turn: self.turn.clone(), message: message.id, note, shortened };
-        let change = || Change::of(is_outside.then_some(Record::Marked).into_iter().chain([started.clone()]));
+        let change = || {
+            Change::of(is_outside.then_some(Record::Marked).into_iter().chain([started.clone()]))
+                .telling(Event::TurnStarted { id: id.clone() })
+        };
         let stored = self.conversation.commit(change()).await;
         // Else the message would stay queued, and fail again for ever.
         Ok(stored.inspect_err(|_| self.conversation.apply(change()))?)
@@ -285,8 +291,7 @@ impl Run {
                 Err(Halt::failed("empty_answer", say!("The model gave an empty answer.")))
             }
             (Stop::Length, false) => {
-                self.conversation
-                    .emit(crate::protocol::Event::info(say!("The answer was cut off by the model's length limit.")));
+                self.conversation.emit(Event::info(say!("The answer was cut off by the model's length limit.")));
                 Ok(text)
             }
             _ => Ok(text),

@@ -171,5 +171,6 @@ impl Run {
             let change = self.conversation.read(|state| ending(state, ended, failed(error)));
             self.conversation.apply(change);
         }
+        self.agent.kit.changed(&self.caller.owner, "usage", "");
     }
 }

@@ -12,7 +12,6 @@ use crate::phrase::Phrase;
 use crate::protocol::OWNER;
 use crate::schedule::{Alarm, Claim, Memos};
 use crate::store::StoreError;
-use crate::store::edits::Entity;
 use crate::tools::News;
 use crate::{clock, lock};
 
@@ -30,7 +29,7 @@ impl Agent {
     pub fn set_safe_mode(&self, why: Option<Phrase>) {
         if std::mem::replace(&mut *lock(&self.safe_mode), why).is_some() {
             tracing::info!("safe mode has ended");
-            self.kit.changed(OWNER, Entity::Memo, "");
+            self.kit.changed(OWNER, "memo", "");
         }
     }
 
@@ -54,9 +53,7 @@ impl Agent {
                 }
             };
             let memo_changed = async {
-                while matches!(news.recv().await, Ok(news) if !matches!(news, News::Changed { entity: Entity::Memo, .. }))
-                {
-                }
+                while matches!(news.recv().await, Ok(news) if !matches!(news, News::Changed { entity: "memo", .. })) {}
             };
             tokio::select! {
                 () = self.stopping.cancelled() => return,

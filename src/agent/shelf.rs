@@ -1,7 +1,6 @@
 //! Where journals are kept. A journal's folder says how its conversation stands, so start-up reads
 //! only the open ones, and a list needs no index.
 
-use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -9,18 +8,10 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 
 use super::record::Record;
-use crate::phrase::Phrase;
-use crate::protocol::{Entry, Role};
-use crate::say;
 use crate::store::journal::Reader;
 use crate::store::{StoreError, files};
 use crate::text;
 use std::os::unix::fs::MetadataExt;
-
-/// A client that joins is sent this much of the past, at most.
-const HISTORY_ENTRIES: usize = 200;
-const HISTORY_BYTES: usize = 256 << 10;
-const ENTRY_CHARACTERS: usize = 32_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Shelf {
@@ -36,6 +27,7 @@ pub enum Shelf {
 const SHELVES: [(Shelf, &str); 4] =
     [(Shelf::Open, "open"), (Shelf::Waiting, "waiting"), (Shelf::Closed, "closed"), (Shelf::Indexed, "indexed")];
 
+#[derive(serde::Serialize)]
 pub struct Listed {
     pub id: String,
     pub title: String,
@@ -93,11 +85,15 @@ impl Shelves {
             found.extend(self.ids(shelf).filter_map(|id| Some((shelf == Shelf::Waiting, written(&id)?, shelf, id))));
         }
         found.sort_unstable_by_key(|&(waiting, written, ..)| std::cmp::Reverse((waiting, written)));
-        let listed = found.into_iter().filter_map(|(waiting, written, shelf, id)| {
-            let title = title(&self.path(shelf, &id), owner)?;
-            Some(Listed { id, title, updated: Timestamp::try_from(written).unwrap_or_default(), waiting })
-        });
-        listed.take(most).collect()
+        found.into_iter().filter_map(|(_, _, shelf, id)| self.describe(shelf, id, owner)).take(most).collect()
+    }
+
+    /// `None` unless it is `owner`'s, and has a message.
+    pub fn describe(&self, shelf: Shelf, id: String, owner: &str) -> Option<Listed> {
+        let path = self.path(shelf, &id);
+        let updated =
+            Timestamp::try_from(fs::metadata(&path).and_then(|about| about.modified()).ok()?).unwrap_or_default();
+        Some(Listed { id, title: title(&path, owner)?, updated, waiting: shelf == Shelf::Waiting })
     }
 }
 
@@ -114,26 +110,4 @@ fn title(path: &Path, person: &str) -> Option<String> {
         }
     }
     None
-}
-
-/// The end of a conversation as people saw it, whatever has been compacted since.
-pub fn history(path: &Path) -> Result<Vec<Entry>, StoreError> {
-    let (mut entries, mut bytes) = (VecDeque::new(), 0);
-    for record in Reader::<Record>::open(path)? {
-        let (role, text) = match record? {
-            Record::Queued(message) => (Role::User, Phrase::from(message.text)),
-            Record::Replied { reply, .. } if !reply.text.is_empty() => (Role::Assistant, reply.text.into()),
-            Record::Finished(note) => (Role::Tool, note.summary.then((!note.ok).then(|| say!(" (failed)")))),
-            Record::Ended { error: Some(error), .. } => (Role::Error, error),
-            Record::Ended { error: None, receipt, .. } => (Role::Receipt, receipt),
-            _ => continue,
-        };
-        let text = text.map(&|words| text::clip(words, ENTRY_CHARACTERS));
-        bytes += text.to_string().len();
-        entries.push_back(Entry { role, text });
-        while entries.len() > HISTORY_ENTRIES || bytes > HISTORY_BYTES {
-            bytes -= entries.pop_front().map_or(0, |entry| entry.text.to_string().len());
-        }
-    }
-    Ok(entries.into())
 }

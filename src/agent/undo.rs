@@ -257,6 +257,7 @@ impl Agent {
         }
         let owner = origin.owner.clone();
         let (_, mut left) = lease.checkpoints(move |store| store.undo(&name, origin)).await?;
+        self.kit.changed(&owner, "file", "");
         for edit in edits.into_iter().rev() {
             let title = self::name(&edit);
             if !self.kit.revert(&owner, edit, cause.clone()).await? {

@@ -125,6 +125,8 @@ impl Ledger {
 /// The last thirty days.
 #[derive(Default, Serialize)]
 pub struct Report {
+    /// Today's.
+    date: String,
     today: u64,
     cap: Option<u64>,
     days: BTreeMap<String, Spend>,
@@ -138,8 +140,12 @@ impl Agent {
         let (config, now) = (self.config(), clock::now());
         let last = clock::day(now, &config.zone());
         let first = clock::day(clock::from_seconds(now.as_second() - (DAYS_REPORTED - 1) * 86_400), &config.zone());
-        let mut report =
-            Report { today: self.ledger.used(&last).await?, cap: config.budget.tokens_per_day, ..Report::default() };
+        let mut report = Report {
+            date: last.clone(),
+            today: self.ledger.used(&last).await?,
+            cap: config.budget.tokens_per_day,
+            ..Report::default()
+        };
         let folder = self.ledger.folder.clone();
         for row in off_thread(move || rows(&folder, &first, &last)).await?.into_iter().filter(|row| row.owner == person)
         {

@@ -1,7 +1,7 @@
 //! The open edition's clients are told that something failed. What it was goes to the log.
 
 use crate::agent::withhold;
-use crate::protocol::{Entry, Event, Role};
+use crate::protocol::{Entry, Event, Page, Role};
 use crate::say;
 
 /// Errors about the client's own doing, which say nothing of the box.
@@ -30,16 +30,15 @@ pub fn discreet(event: &Event) -> Option<Event> {
             id: id.clone(),
             receipt: receipt.clone(),
         }),
-        Event::History { entries, running } => {
-            let plain = |entry: &Entry| {
-                if entry.role == Role::Error {
-                    Entry { text: say!("This turn did not finish."), ..*entry }
-                } else {
-                    entry.clone()
-                }
-            };
-            Some(Event::History { entries: entries.iter().map(plain).collect(), running: *running })
-        }
+        Event::History { page, running } => Some(Event::History { page: discreet_page(page), running: *running }),
         _ => None,
     }
+}
+
+pub fn discreet_page(page: &Page) -> Page {
+    let plain = |entry: &Entry| match entry.role {
+        Role::Error => Entry::new(Role::Error, say!("This turn did not finish.")),
+        _ => entry.clone(),
+    };
+    Page { entries: page.entries.iter().map(plain).collect(), earlier: page.earlier }
 }

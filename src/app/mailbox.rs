@@ -31,6 +31,7 @@ impl Mailbox {
             content,
             memo,
             late,
+            blocks: None,
         };
         pending.into_iter().map(event).collect()
     }

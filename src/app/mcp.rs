@@ -47,7 +47,7 @@ impl App {
             return Err(Done::failed(say!("there is a server called {name} already", name)));
         }
         let secrets = take_secrets(&name, &mut settings, &self.agent.kit.secrets);
-        self.change_config(&[KEY, &name], Some(settings), secrets).await.map_err(Done::failed)?;
+        self.change_config(json!({ KEY: { &name: settings } }), secrets).await.map_err(Done::failed)?;
         Ok(Done::new(true, say!("Added {name}.", name), json!({ "name": name })))
     }
 
@@ -56,7 +56,7 @@ impl App {
         if !self.agent.config().mcp_servers.contains_key(&name) {
             return Err(self.failure(&name, &McpError::Setup(say!("it is not in `mcpServers`"))));
         }
-        self.change_config(&[KEY, &name], None, Vec::new()).await.map_err(Done::failed)?;
+        self.change_config(json!({ KEY: { &name: null } }), Vec::new()).await.map_err(Done::failed)?;
         let grants = &self.agent.kit.grants;
         for grant in grants.list().await.map_err(Done::failed)? {
             if grant.scope.mcp_server() == Some(&name) {

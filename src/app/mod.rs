@@ -1,52 +1,56 @@
 //! Each thing that a person can ask for, once, whichever channel it comes through.
 
 mod backup;
+mod conversations;
 mod discretion;
 mod doctor;
+mod files;
+mod health;
 mod limit;
 mod mailbox;
 mod mcp;
 mod nightly;
+mod prompts;
 mod records;
+mod rendering;
 mod requests;
 mod safe_mode;
 mod session;
+mod settings;
+mod sign_in;
 mod skills;
 mod slash;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use serde_json::Value;
-
 pub use self::backup::restored;
+pub use self::files::{LARGEST_UPLOAD, UploadError};
 use self::limit::RateLimit;
 pub use self::safe_mode::Running;
 pub use self::session::{Client, Incoming, Transport};
+use self::sign_in::SignIn;
+pub use self::sign_in::{SignInError, Visit, Visitor};
 use crate::agent::Agent;
 use crate::config::{Config, ConfigError};
 use crate::gate::Grants;
-use crate::gate::audit::{Actor, Kind};
 use crate::memory::Memories;
 use crate::phrase::{Phrase, Say};
 use crate::prompts::Prompts;
-use crate::protocol::OWNER;
 use crate::sandbox::{Background, Sandbox};
+use crate::say;
 use crate::schedule::Memos;
 use crate::secret::{self, ExposeSecret, Secret, Secrets};
 use crate::skills::Skills;
 use crate::store::database::Database;
 use crate::store::home::{Home, HomeLock};
-use crate::store::{StoreError, files, off_thread};
+use crate::store::{StoreError, off_thread};
 use crate::tools::{Kit, Outputs};
 use crate::track::Track;
 use crate::workspace::Workspace;
 
 const TOKEN: &str = "AIBOX_TOKEN";
-
-/// In a minute.
-const FAILED_LOGINS: u32 = 30;
-const SLOW_SIGN_IN: std::time::Duration = std::time::Duration::from_millis(50);
 
 /// Why this process holds the home.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,13 +65,15 @@ pub struct App {
     hosting: Hosting,
     token: Mutex<Option<Secret>>,
     rate_limit: Mutex<RateLimit>,
-    failed_logins: Mutex<RateLimit>,
-    slow_lane: tokio::sync::Mutex<()>,
-    /// Held while `config.json` is being changed.
+    sign_in: SignIn,
+    /// Held while `config.json` or `keys.env` is rewritten.
     editing: tokio::sync::Mutex<()>,
     backups: nightly::Backups,
     /// Fires when the daemon is to stop and start again.
     pub restart: tokio_util::sync::CancellationToken,
+    has_uploaded: AtomicBool,
+    /// The seconds since boot, and the bytes that the drive had taken by then.
+    written_at_midnight: Mutex<(i64, u64)>,
     _lock: HomeLock,
 }
 
@@ -83,8 +89,9 @@ impl App {
         let agent = Arc::new(Agent::new(home, config, kit));
         let app = Self {
             agent,
-            failed_logins: Default::default(),
-            slow_lane: Default::default(),
+            sign_in: SignIn::default(),
+            has_uploaded: AtomicBool::new(false),
+            written_at_midnight: Mutex::default(),
             hosting,
             token: Mutex::default(),
             rate_limit: Mutex::default(),
@@ -111,7 +118,11 @@ impl App {
 
         if let Some(password) = config.proxy.socks5.as_ref().and_then(|socks| socks.password.clone()) {
             agent.offer_proxy_password(password);
-            match Config::remove_proxy_password(&agent.home.path("config.json")) {
+            let (path, removal) =
+                (agent.home.path("config.json"), serde_json::json!({ "proxy": { "socks5": { "password": null } } }));
+            match Config::edited(&path, &removal).and_then(|text| {
+                Ok(crate::store::files::replace(&path, text.as_bytes()).map_err(StoreError::at(&path))?)
+            }) {
                 Ok(()) => tracing::error!(
                     "the proxy's password is used for this run and was removed from config.json; name a variable in password_env"
                 ),
@@ -133,13 +144,16 @@ impl App {
     }
 
     fn warnings(&self, config: &Config) -> Vec<Phrase> {
+        let withheld = config.sandbox.secrets.iter().filter(|name| self.agent.is_own_secret(config, name));
+        let withheld = withheld
+            .map(|name| say!("{name} is not granted: it is one of aibox's own secrets, which no command gets", name));
         let unreadable = config.network.allow.iter().filter_map(|entry| {
             Some(format!("network.allow: `{entry}`: ").phrase().then(crate::net::check_allow_entry(entry).err()?))
         });
         [
             self.agent.models.warnings(config),
             self.agent.policy(config).problems().iter().map(Say::phrase).collect(),
-            unreadable.collect(),
+            unreadable.chain(withheld).collect(),
             mcp::warnings(config),
         ]
         .concat()
@@ -148,7 +162,7 @@ impl App {
     /// Why the open edition may not be served at `address`, if it may not.
     pub fn objection(&self, address: std::net::SocketAddr) -> Option<String> {
         let (models, config) = (&self.agent.models, self.agent.config());
-        let lack = if config.edition != crate::config::Edition::Open {
+        let lack = if !self.is_open_edition() {
             return None;
         } else if !address.ip().is_loopback() {
             "a loopback address to listen on, behind a reverse proxy".to_owned()
@@ -170,27 +184,9 @@ impl App {
         });
         self.agent.set_safe_mode(None);
         self.backups.settings_changed();
-        Ok(self.take_in_config().await)
-    }
-
-    /// Sets a key of `config.json`, or removes it, and starts using the result. `secrets` go to `keys.env` first.
-    /// A change that would make the config wrong saves nothing.
-    async fn change_config(
-        &self,
-        keys: &[&str],
-        value: Option<Value>,
-        secrets: Vec<(String, Secret)>,
-    ) -> Result<(), Phrase> {
-        let _editing = self.editing.lock().await;
-        let (path, saved) = (self.agent.home.path("config.json"), self.agent.kit.secrets.clone());
-        let keys: Vec<String> = keys.iter().map(|&key| key.to_owned()).collect();
-        let change = move || {
-            let text = Config::edited(&path, &keys, value).map_err(|error| error.phrase())?;
-            secrets.iter().try_for_each(|(name, value)| saved.save(name, value)).map_err(|error| error.phrase())?;
-            files::replace(&path, text.as_bytes()).map_err(|error| StoreError::at(&path)(error).phrase())
-        };
-        off_thread(change).await?;
-        self.reload().await.map(drop).map_err(|error| error.phrase())
+        let warnings = self.take_in_config().await;
+        self.agent.kit.changed(crate::protocol::OWNER, "settings", "");
+        Ok(warnings)
     }
 
     /// The address of the page with the token in it, making a token if there is none.
@@ -209,29 +205,15 @@ impl App {
     }
 
     pub fn page_address(&self) -> String {
+        let scheme = if self.agent.config().tls.is_some() { "https" } else { "http" };
         match self.agent.address.get().copied().unwrap_or(self.agent.config().listen) {
-            address if address.ip().is_unspecified() => format!("http://{}.local:{}/", host_name(), address.port()),
-            address => format!("http://{address}/"),
+            address if address.ip().is_unspecified() => format!("{scheme}://{}.local:{}/", host_name(), address.port()),
+            address => format!("{scheme}://{address}/"),
         }
     }
 
-    /// The person whose token is among those `offered`.
-    pub fn authenticate(&self, offered: &[String]) -> Option<&'static str> {
-        let token = crate::lock(&self.token).clone()?;
-        offered.iter().any(|offered| secret::matches(&token, offered)).then_some(OWNER)
-    }
-
-    /// After many failed sign-ins, attempts take turns, the right ones too: else the wait would tell them apart.
-    pub async fn wait_to_sign_in(&self) {
-        if crate::lock(&self.failed_logins).is_full(Instant::now(), FAILED_LOGINS) {
-            let _turn = self.slow_lane.lock().await;
-            tokio::time::sleep(SLOW_SIGN_IN).await;
-        }
-    }
-
-    pub async fn refuse_login(&self, why: Phrase) {
-        crate::lock(&self.failed_logins).admit(Instant::now(), FAILED_LOGINS);
-        self.agent.refused(Kind::Login, Actor::default(), why).await;
+    pub fn is_open_edition(&self) -> bool {
+        self.agent.config().edition == crate::config::Edition::Open
     }
 
     /// Counts a message against the rate limit, and says whether it is within it.

@@ -11,7 +11,7 @@ use crate::memory::{Draft, Id, Memories, Memory, MemoryError, Patch};
 use crate::phrase::{Phrase, Say};
 use crate::protocol::Done;
 use crate::say;
-use crate::schedule::parse_remind;
+use crate::schedule::{Filter, Memo, parse_remind};
 use crate::secret::random_hex;
 use crate::store::edits::{Cause, Entity};
 use crate::tools::memory_line;
@@ -38,6 +38,26 @@ impl App {
             done.remark = say!("only the first are listed; words or --tag narrow the list");
         }
         done
+    }
+
+    /// A page of memos, as a `schedule::Filter` chooses them.
+    pub(super) async fn memos(&self, person: &str, filter: Value) -> Done {
+        let (owner, filter) = match serde_json::from_value::<Filter>(filter) {
+            Ok(filter) => (person.to_owned(), filter),
+            Err(error) => return Done::failed(error),
+        };
+        self.agent.kit.with_memos(move |memos| memos.list(&owner, &filter)).await.map_or_else(Done::failed, |listing| {
+            let memos: Vec<_> = listing.memos.iter().map(Memo::view).collect();
+            Done::new(true, "", json!({ "memos": memos, "total": listing.total }))
+        })
+    }
+
+    pub(super) async fn runs(&self, person: &str, id: String) -> Done {
+        let (owner, zone) = (person.to_owned(), self.agent.config().zone());
+        let runs = self.agent.kit.with_memos(move |memos| memos.history(&owner, &id)).await;
+        runs.map_or_else(Done::failed, |runs| {
+            Done::new(true, "", runs.iter().map(|run| run.view(&zone)).collect::<Vec<_>>())
+        })
     }
 
     pub(super) async fn remind(&self, typist: Typist<'_>, text: &str) -> Done {
@@ -80,7 +100,7 @@ impl App {
     /// In memories and in conversations.
     pub(super) async fn search(&self, person: &str, query: &str) -> Done {
         let memories = self.find_memories(person, Some(query.to_owned()), LISTED / 2).await;
-        self.agent.search_conversations(person, query, "").await.map_or_else(Done::failed, |said| {
+        self.agent.search_conversations(person, query, "", LISTED / 4).await.map_or_else(Done::failed, |said| {
             let has_memories = said.is_empty() || memories.json != json!([]);
             let text = has_memories
                 .then(|| memories.text.clone())

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::{App, Client, Transport};
-use crate::agent::{Conversation, Typist};
+use super::{App, Client, Transport, Visitor};
+use crate::agent::{Conversation, Typist, withhold};
 use crate::clock;
 use crate::gate::Holder;
 use crate::gate::audit::{Actor, Kind, Verdict};
@@ -31,13 +31,89 @@ impl App {
     /// Carries out a request from the command line.
     pub async fn request(self: &Arc<Self>, person: &'static str, request: Request, transport: &mut impl Transport) {
         let done = match request {
-            Request::Chat { conversation, model } => {
-                return self.chat(Client { person, conversation, profile: model, is_remote: false }, transport).await;
+            Request::Chat { conversation, model, notifications } => {
+                let client = Client {
+                    person,
+                    conversation,
+                    profile: model,
+                    is_remote: false,
+                    gets_notifications: notifications,
+                    is_page: false,
+                };
+                return self.chat(client, transport).await;
             }
             Request::Exec { command, timeout, read_only } => {
                 self.exec(person, json!({ "command": command, "timeout": timeout, "read_only": read_only }), transport)
                     .await
             }
+            Request::UploadSkill { new, pieces } => self.upload_skill(person, new, pieces, transport).await,
+            Request::Backup => self.send_backup(person, transport).await,
+            Request::Restore => {
+                let done = self.receive_backup(person, transport).await;
+                transport.send(&Event::Done(done)).await;
+                return self.restart_if_restoring();
+            }
+            request => self.answer(&Visitor::owner(), request).await,
+        };
+        transport.send(&Event::Done(done)).await;
+    }
+
+    /// Whether `request` may come over the network.
+    pub fn is_served_remotely(&self, request: &Request) -> bool {
+        use Request::*;
+        match request {
+            Chat { .. } | Exec { .. } | UploadSkill { .. } | Backup | Restore | ResetPassword => false,
+            Commands
+            | Conversations { .. }
+            | FindConversations { .. }
+            | Earlier { .. }
+            | Rename { .. }
+            | Export { .. } => true,
+            DeleteConversation { .. } | Memo(_) | Memos(_) | Runs { .. } | Memory(_) | SearchMemories { .. } => true,
+            Confirm { .. } | Prompts | SavePrompt { .. } | Usage | SignOut { device: None } => true,
+            Undo { .. }
+            | Changes
+            | Audit(_)
+            | AuditVerify
+            | Grants
+            | Grant { .. }
+            | Revoke { .. }
+            | Skill(_)
+            | Mcp(_)
+            | BackupStatus
+            | Doctor
+            | Health
+            | ImportMemories(_)
+            | ExportMemories { .. }
+            | Files { .. }
+            | Settings
+            | Configure(_)
+            | SaveSecret { .. }
+            | ListModels(_)
+            | SaveModel(_)
+            | Proxy(_)
+            | Pair { .. }
+            | Devices
+            | SignOut { .. }
+            | ChangePassword { .. } => !self.is_open_edition(),
+        }
+    }
+
+    /// In the open edition, only a refusal of what was typed into a form keeps its words.
+    pub async fn answer_remotely(self: &Arc<Self>, visitor: &Visitor, request: Request) -> Done {
+        let is_form = matches!(request, Request::Memo(_) | Request::Memory(_) | Request::SavePrompt { .. });
+        let done = self.answer(visitor, request).await;
+        if done.status != 0 && self.is_open_edition() && !is_form { Done::failed(withhold(&done.remark)) } else { done }
+    }
+
+    async fn answer(self: &Arc<Self>, visitor: &Visitor, request: Request) -> Done {
+        let person = visitor.person;
+        match request {
+            Request::Chat { .. }
+            | Request::Exec { .. }
+            | Request::UploadSkill { .. }
+            | Request::Backup
+            | Request::Restore => Done::failed(say!("this cannot be done from here")),
             Request::Undo { id } => self.undo(person, None, id.as_deref()).await,
             Request::Changes => self.changes(person).await,
             Request::Audit(filter) => self.audit(filter).await,
@@ -47,27 +123,46 @@ impl App {
             Request::Usage => self.usage(person).await,
             Request::Memo(arguments) => self.memo(person, arguments).await,
             Request::Memory(arguments) => self.typed(Typist { person, conversation: None }, "memory", arguments).await,
-            Request::SearchMemories { query, limit } => self.find_memories(person, Some(query), limit).await,
+            Request::SearchMemories { query, limit } => {
+                self.find_memories(person, Some(query).filter(|query| !query.is_empty()), limit).await
+            }
             Request::ImportMemories(drafts) => self.import_memories(person, drafts).await,
             Request::ExportMemories { from } => self.export_memories(person, from).await,
             Request::Confirm { id } => self.confirm(person, &id).await,
             Request::Grant { memo, need } => self.grant(person, &memo, &need).await,
             Request::Skill(request) => self.skill_request(person, request, None).await,
-            Request::UploadSkill { new, pieces } => self.upload_skill(person, new, pieces, transport).await,
             Request::Mcp(request) => Box::pin(self.mcp(person, request)).await,
-            Request::Backup => self.send_backup(person, transport).await,
-            Request::Restore => {
-                let done = self.receive_backup(person, transport).await;
-                transport.send(&Event::Done(done)).await;
-                return self.restart_if_restoring();
-            }
             Request::BackupStatus => self.backup_status(),
             Request::Doctor => self.doctor().await,
-            Request::Pair => {
-                self.link().map_or_else(Done::failed, |link| Done::new(true, &link, json!({ "link": link })))
+            Request::Health => self.health().await,
+            Request::Memos(filter) => self.memos(person, filter).await,
+            Request::Runs { memo } => self.runs(person, memo).await,
+            Request::Commands => self.commands(),
+            Request::Conversations { limit } => self.conversations(person, limit, "").await,
+            Request::FindConversations { query } => self.find_conversations(person, &query).await,
+            Request::Earlier { conversation, before } => self.earlier(person, &conversation, before).await,
+            Request::Rename { conversation, title } => self.rename(person, &conversation, title).await,
+            Request::Export { conversation } => self.export(person, &conversation).await,
+            Request::DeleteConversation { conversation } => self.delete_conversation(person, &conversation).await,
+            Request::Files { path } => self.files(&path).await,
+            Request::Prompts => self.prompts().await,
+            Request::SavePrompt { name, content, was } => self.save_prompt(person, &name, content, &was).await,
+            Request::Settings => self.settings().await,
+            Request::Configure(changes) => self.configure(person, changes).await,
+            Request::SaveSecret { name, value } => self.save_secret(person, name, &value).await,
+            Request::ListModels(choice) => self.list_models(&choice).await,
+            Request::SaveModel(choice) => self.save_model(person, &choice).await,
+            Request::Proxy(wanted) => {
+                self.proxy(Typist { person, conversation: None }, &self.agent.scrub(wanted)).await
             }
-        };
-        transport.send(&Event::Done(done)).await;
+            Request::Pair { address } => self.pair(address).await,
+            Request::Devices => self.devices(visitor).await,
+            Request::SignOut { device } => {
+                self.sign_out(person, &device.or(visitor.device.clone()).unwrap_or_default()).await
+            }
+            Request::ChangePassword { old, new } => self.change_password(visitor, old, new).await,
+            Request::ResetPassword => self.reset_password(person).await,
+        }
     }
 
     /// The command is interrupted when its client says anything, or leaves.
@@ -150,7 +245,7 @@ impl App {
             Ok(grants) => grants,
             Err(error) => return Done::failed(error),
         };
-        let mut described = Vec::new();
+        let (mut described, mut rows) = (Vec::new(), Vec::new());
         for grant in &grants {
             let holder = match &grant.holder {
                 Holder::Person(_) => None,
@@ -160,9 +255,13 @@ impl App {
                     Some(say!(", for {job}", job))
                 }
             };
-            described.push(format!("{}  ", grant.id).phrase().then(grant.scope.describe()).then(holder));
+            let description = grant.scope.describe().then(holder);
+            described.push(format!("{}  ", grant.id).phrase().then(&description));
+            let mut row = json!(grant);
+            row["description"] = json!(description);
+            rows.push(row);
         }
-        Done::new(true, lines(&described, say!("There are no grants."), Phrase::clone), &grants)
+        Done::new(true, lines(&described, say!("There are no grants."), Phrase::clone), rows)
     }
 
     async fn job_name(&self, person: &str, job: &str) -> String {
@@ -181,6 +280,7 @@ impl App {
                     .audit
                     .record(Kind::Decision, Actor { person, conversation: "" }, say!("Revoked grant {id}", id))
                     .await;
+                self.agent.kit.changed(person, "settings", "");
                 Done::new(true, say!("Revoked."), json!({ "id": id }))
             }
             Ok(false) => Done::failed(say!("there is no grant with that id")),

@@ -11,6 +11,7 @@ use tokio::task::JoinHandle;
 use super::App;
 use super::discretion::discreet;
 use super::mailbox::Mailbox;
+use super::rendering::Rendering;
 use super::slash::{self, Slash};
 use crate::agent::{Conversation, Decision, Delivery, InputError, Subscription};
 use crate::phrase::{Phrase, Say};
@@ -23,6 +24,9 @@ use crate::tools::News;
 const SEND_PATIENCE: Duration = Duration::from_secs(60);
 const GOODBYE_PATIENCE: Duration = Duration::from_secs(3);
 const MOST_SLOW_COMMANDS: usize = 4;
+
+/// Other things change with every turn, which is of use only to the page.
+const TOLD_TO_ALL: [&str; 4] = ["memo", "memory", "prompt", "skill"];
 
 pub enum Incoming {
     Text(String),
@@ -45,8 +49,11 @@ pub struct Client {
     pub person: &'static str,
     pub conversation: Option<String>,
     pub profile: Option<String>,
-    /// From the network: it is subject to the rate limit, and is sent notifications.
+    /// From the network: it is subject to the rate limit.
     pub is_remote: bool,
+    pub gets_notifications: bool,
+    /// It gets answers as blocks, and hears of every kind of change.
+    pub is_page: bool,
 }
 
 struct Session {
@@ -58,6 +65,7 @@ struct Session {
     replies: VecDeque<Arc<Event>>,
     slow_commands: FuturesUnordered<JoinHandle<Event>>,
     mailbox: Mailbox,
+    rendering: Option<Rendering>,
 }
 
 impl App {
@@ -68,6 +76,8 @@ impl App {
             None => (None, None),
             Some(id) => match self.agent.open(client.person, id).await {
                 Ok(Some(conversation)) => (Some(conversation), None),
+                // The page sees that it was given another, and knows whether that is news.
+                Ok(None) if client.is_page => (None, None),
                 Ok(None) => (None, Some(Event::info(say!("There is no such conversation, so this is a new one.")))),
                 Err(error) => (None, Some(Event::refusal("storage", error))),
             },
@@ -77,11 +87,19 @@ impl App {
             None => self.agent.create(client.person).await,
         };
         let (replies, slow_commands) = Default::default();
-        let mailbox = Mailbox::new(client.person);
-        let mut session =
-            Session { app: self.clone(), client, conversation, subscription: None, replies, slow_commands, mailbox };
+        let (mailbox, rendering) = (Mailbox::new(client.person), client.is_page.then(Rendering::default));
+        let mut session = Session {
+            app: self.clone(),
+            client,
+            conversation,
+            subscription: None,
+            replies,
+            slow_commands,
+            mailbox,
+            rendering,
+        };
         session.reply(Event::ConnectionAck { conversation: session.conversation.id.clone() });
-        session.replies.extend(trouble.map(Arc::new));
+        trouble.into_iter().for_each(|event| session.reply(event));
         session.subscribe().await;
         session.serve(transport).await;
         self.agent.release(&session.conversation).await;
@@ -95,10 +113,9 @@ impl Session {
         self.hear(News::Notified).await;
         let unheard = crate::lock(&agent.unheard_warning).take();
         let safe_mode = agent.safe_mode().filter(|_| !self.is_stranger());
-        self.replies.extend(unheard.into_iter().chain(safe_mode).map(Event::info).map(Arc::new));
+        unheard.into_iter().chain(safe_mode).for_each(|warning| self.reply(Event::info(warning)));
         loop {
             while let Some(event) = self.replies.pop_front() {
-                let event = self.is_stranger().then(|| discreet(&event)).flatten().map_or(event, Arc::new);
                 let sent = tokio::time::timeout(SEND_PATIENCE, transport.send(&event));
                 if !matches!(agent.stopping.run_until_cancelled(sent).await, Some(Ok(true))) {
                     self.replies.push_front(event);
@@ -117,7 +134,7 @@ impl Session {
                 biased;
                 () = agent.stopping.cancelled() => return self.say_goodbye(transport).await,
                 delivery = subscription.deliveries.recv() => match delivery {
-                    Some(Delivery::Event(event)) => self.replies.push_back(event),
+                    Some(Delivery::Event(event)) => self.reply(event),
                     Some(Delivery::Moved(next)) => {
                         agent.hold(&next).await;
                         self.move_to(next).await;
@@ -125,8 +142,10 @@ impl Session {
                     // It fell too far behind.
                     None => self.subscribe().await,
                 },
-                // News that was missed may have been of a notification.
-                news = news.recv() => self.hear(news.unwrap_or(News::Notified)).await,
+                news = news.recv() => match news {
+                    Ok(news) => self.hear(news).await,
+                    Err(_) => self.hear_of_anything().await,
+                },
                 Some(Ok(event)) = self.slow_commands.next() => self.reply(event),
                 incoming = transport.receive() => match incoming {
                     Some(incoming) => self.take(incoming).await,
@@ -138,29 +157,36 @@ impl Session {
 
     /// At shutdown, lets the client hear how the running turn ended.
     async fn say_goodbye(&mut self, transport: &mut impl Transport) {
-        let is_stranger = self.is_stranger();
-        let Some(subscription) = self.subscription.as_mut().filter(|_| self.app.agent.stopping.is_cancelled()) else {
+        let Some(mut subscription) = self.subscription.take().filter(|_| self.app.agent.stopping.is_cancelled()) else {
             return;
         };
         let flush = async {
             self.conversation.at_rest().await;
             while let Ok(Delivery::Event(event)) = subscription.deliveries.try_recv() {
-                self.replies.push_back(event);
+                self.reply(event);
             }
             for event in &self.replies {
-                transport.send(is_stranger.then(|| discreet(event)).flatten().as_ref().unwrap_or(event)).await;
+                transport.send(event).await;
             }
         };
         let _ = tokio::time::timeout(GOODBYE_PATIENCE, flush).await;
     }
 
+    /// After news has been missed.
+    async fn hear_of_anything(&mut self) {
+        self.hear(News::Changed { owner: self.client.person.to_owned(), entity: "all", id: String::new() }).await;
+        self.hear(News::Notified).await;
+    }
+
     async fn hear(&mut self, news: News) {
         match news {
-            News::Notified if self.client.is_remote => {
-                self.replies.extend(self.mailbox.collect(&self.app.agent).await.into_iter().map(Arc::new))
+            News::Notified if self.client.gets_notifications => {
+                self.mailbox.collect(&self.app.agent).await.into_iter().for_each(|event| self.reply(event))
             }
-            News::Changed { owner, entity, id } if owner == self.client.person => {
-                self.reply(Event::Changed { entity: format!("{entity:?}").to_lowercase(), id })
+            News::Changed { owner, entity, id }
+                if owner == self.client.person && (self.client.is_page || TOLD_TO_ALL.contains(&entity)) =>
+            {
+                self.reply(Event::Changed { entity: entity.to_owned(), id })
             }
             News::Warning(warning) => {
                 crate::lock(&self.app.agent.unheard_warning).take();
@@ -172,11 +198,17 @@ impl Session {
 
     /// Whether this is a client of the open edition.
     fn is_stranger(&self) -> bool {
-        self.client.is_remote && self.app.agent.config().edition == crate::config::Edition::Open
+        self.client.is_remote && self.app.is_open_edition()
     }
 
-    fn reply(&mut self, event: Event) {
-        self.replies.push_back(Arc::new(event));
+    /// Queues `event`, in the form that this client may have and has asked for.
+    fn reply(&mut self, event: impl Into<Arc<Event>>) {
+        let event = event.into();
+        let event = self.is_stranger().then(|| discreet(&event)).flatten().map_or(event, Arc::new);
+        match &mut self.rendering {
+            Some(rendering) => self.replies.extend(rendering.apply(event)),
+            None => self.replies.push_back(event),
+        }
     }
 
     async fn subscribe(&mut self) {
@@ -185,7 +217,7 @@ impl Session {
             |error| (vec![Event::refusal("storage", error)], None),
             |(events, subscription)| (events, Some(subscription)),
         );
-        self.replies.extend(events.into_iter().map(Arc::new));
+        events.into_iter().for_each(|event| self.reply(event));
         self.subscription = subscription;
     }
 
@@ -199,10 +231,7 @@ impl Session {
 
     async fn take(&mut self, incoming: Incoming) {
         let text = match incoming {
-            Incoming::Confirmed(id) => {
-                self.mailbox.confirm(&self.app.agent, id).await;
-                return self.hear(News::Notified).await;
-            }
+            Incoming::Confirmed(id) => return self.confirm(id).await,
             Incoming::Text(text) if text.len() <= LARGEST_FRAME => text,
             _ => {
                 return self.reply(Event::refusal(
@@ -231,6 +260,11 @@ impl Session {
         }
     }
 
+    async fn confirm(&mut self, notification: u64) {
+        self.mailbox.confirm(&self.app.agent, notification).await;
+        self.hear(News::Notified).await;
+    }
+
     async fn act(&mut self, frame: Frame) -> Result<(), InputError> {
         let agent = self.app.agent.clone();
         let frame = match frame {
@@ -248,7 +282,7 @@ impl Session {
                     agent.choose_profile(&self.conversation, profile).await?;
                     self.client.profile = None;
                 }
-                if self.client.is_remote {
+                if self.client.gets_notifications {
                     self.conversation.expect_replies_to_notifications();
                 }
                 if !agent.send(&self.conversation, id.clone(), content).await? {
@@ -260,6 +294,7 @@ impl Session {
                 self.reply(Event::InterruptAck);
                 agent.interrupt(&self.conversation);
             }
+            Frame::Received { id } => self.confirm(id).await,
             Frame::Ping => self.reply(Event::Pong),
             Frame::Decide { card, fingerprint, approve, always, secret } => {
                 self.decide(
@@ -299,7 +334,7 @@ impl Session {
             Ok((Slash::New, _)) => self.move_to(app.agent.create(person).await).await,
             // These decide what the client's next message means, so it waits for them.
             Ok((command @ (Slash::Clear | Slash::Proxy | Slash::Model | Slash::Reload), rest)) => {
-                self.replies.extend(app.slash(person, &conversation, command, rest).await.map(Arc::new));
+                app.slash(person, &conversation, command, rest).await.into_iter().for_each(|event| self.reply(event));
             }
             Ok(_) if self.slow_commands.len() >= MOST_SLOW_COMMANDS => {
                 self.reply(Event::refusal("busy", say!("Earlier commands are still running.")))

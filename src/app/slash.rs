@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::App;
-use super::requests::lines;
-use crate::agent::{Conversation, InputError, Listed, Typist};
+use crate::agent::{Conversation, InputError, Typist};
 use crate::phrase::{Phrase, Say};
 use crate::protocol::{Done, Event};
 use crate::say;
-use crate::{clock, text};
+use crate::text;
 
 const LISTED: usize = 20;
 
@@ -104,9 +103,7 @@ impl App {
                 Err(error) => refused(error),
             },
             Slash::Undo => done(self.undo(person, Some(conversation), Some(rest).filter(|id| !id.is_empty())).await),
-            Slash::List => {
-                Event::CommandResult { content: self.describe_list(agent.list(person, LISTED).await, &conversation.id) }
-            }
+            Slash::List => done(self.conversations(person, LISTED, &conversation.id).await),
             Slash::Model if rest.is_empty() => said(self.describe_profiles(conversation), "not_configured"),
             Slash::Model => match agent.choose_profile(conversation, rest).await {
                 Ok(()) => Event::CommandResult { content: say!("From the next message on, {rest} answers.", rest) },
@@ -132,15 +129,19 @@ impl App {
                 self.reload().await.map(|warnings| Phrase::lines([say!("Reloaded.")].into_iter().chain(warnings))),
                 "config",
             ),
-            Slash::Help => {
-                let lines = COMMANDS.iter().map(|(_, usage, purpose)| usage.phrase().then(": ").then(purpose()));
-                Event::CommandResult { content: Phrase::lines(lines) }
-            }
+            Slash::Help => done(self.commands()),
         })
     }
 
+    pub(super) fn commands(&self) -> Done {
+        let lines = COMMANDS.iter().map(|(_, usage, purpose)| usage.phrase().then(": ").then(purpose()));
+        let rows =
+            COMMANDS.iter().map(|(_, usage, purpose)| serde_json::json!({ "usage": usage, "purpose": purpose() }));
+        Done::new(true, Phrase::lines(lines), rows.collect::<Vec<_>>())
+    }
+
     /// It needs no model, which may well be behind the proxy. Any password has been taken out of `wanted` already.
-    async fn proxy(&self, typist: Typist<'_>, wanted: &str) -> Done {
+    pub(super) async fn proxy(&self, typist: Typist<'_>, wanted: &str) -> Done {
         let url = url::Url::parse(wanted).ok().filter(|url| url.scheme().starts_with("socks") && url.has_host());
         let (tool, arguments) = match (wanted, url) {
             ("", _) => ("get_proxy", serde_json::json!({})),
@@ -151,16 +152,9 @@ impl App {
             ),
             _ => return Done::failed(say!("write `/proxy off` or `/proxy socks5://user:password@host:port`")),
         };
-        self.typed(typist, tool, arguments).await
-    }
-
-    fn describe_list(&self, listed: Vec<Listed>, current: &str) -> Phrase {
-        let zone = self.agent.config().zone();
-        lines(&listed, say!("There are no conversations yet."), |Listed { id, title, updated, waiting }| {
-            let mark =
-                if id == current { Some(say!(" (this one)")) } else { waiting.then(|| say!(" (waits for you)")) };
-            format!("{id}  {}  {title}", clock::minute(*updated, &zone)).phrase().then(mark)
-        })
+        let done = self.typed(typist, tool, arguments).await;
+        self.agent.kit.changed(typist.person, "settings", "");
+        done
     }
 
     fn describe_profiles(&self, conversation: &Conversation) -> Result<Phrase, crate::llm::ModelError> {

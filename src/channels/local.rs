@@ -83,7 +83,7 @@ async fn attend(app: Arc<App>, stream: UnixStream) {
         Some(Incoming::Confirmed(_)) | None => return,
     };
     match request {
-        Ok(request) => app.request(OWNER, request, &mut socket).await,
+        Ok(request) => app.agent.config().language.serve(app.request(OWNER, request, &mut socket)).await,
         Err(why) => drop(socket.send(&Event::Done(Done::failed(why))).await),
     }
 }

@@ -33,6 +33,8 @@ pub enum Command {
     },
     /// Ask one thing. Piped input is attached
     Ask(Ask),
+    /// Chat in the terminal
+    Chat(Chat),
     /// Run a command as the agent would: confined, after a checkpoint
     Exec {
         #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -96,10 +98,20 @@ pub enum Command {
     Restore { file: PathBuf },
     /// Show tokens and cost
     Usage,
-    /// Print the link that signs a browser in
-    Pair,
+    /// Print a link and a QR code that sign one device in, within ten minutes
+    Pair {
+        /// The page's address, if devices reach it by another
+        #[arg(long, value_parser = page)]
+        url: Option<url::Url>,
+    },
+    /// Forget the password and sign every device out
+    ResetPassword,
     /// Check the config, models, sandbox, clock and free space
     Doctor,
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 #[derive(Args, Default)]
@@ -113,6 +125,19 @@ pub struct Ask {
     /// Go on with this conversation. With no text, settle its open card
     #[arg(long, value_name = "ID")]
     pub conversation: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Chat {
+    /// The page of a box elsewhere. Its token comes from AIBOX_TOKEN, or else its password is asked for
+    #[arg(long, value_parser = page)]
+    pub url: Option<url::Url>,
+    /// Go on with this conversation
+    #[arg(long, value_name = "ID")]
+    pub conversation: Option<String>,
+    /// The model profile
+    #[arg(long, value_name = "PROFILE")]
+    pub model: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -131,4 +156,13 @@ pub enum GrantAction {
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds < 1e9).ok_or("expected a number of seconds above 0")
+}
+
+/// People leave the scheme out, or give the WebSocket's.
+fn page(text: &str) -> Result<url::Url, url::ParseError> {
+    match text.strip_prefix("ws").filter(|rest| rest.starts_with("://") || rest.starts_with("s://")) {
+        Some(rest) => format!("http{rest}").parse(),
+        None if text.contains("://") => text.parse(),
+        None => format!("http://{text}").parse(),
+    }
 }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::arguments::Ask;
 use super::client::{self, Connection, Served, Stops};
-use super::{CliError, terminal};
+use super::{CliError, card, terminal};
 use crate::protocol::{Card, Event, Frame, LARGEST_FRAME, Receipt, Request};
 use crate::secret::random_hex;
 use crate::store::home::Home;
@@ -89,9 +89,11 @@ struct Turn {
 
 impl Turn {
     async fn begin(served: &mut Served, ask: Ask, message: Option<String>, json: bool) -> Result<Self, CliError> {
-        let mut connection =
-            Connection::open(served, &Request::Chat { conversation: ask.conversation.clone(), model: ask.model })
-                .await?;
+        let mut connection = Connection::open(
+            served,
+            &Request::Chat { conversation: ask.conversation.clone(), model: ask.model, notifications: false },
+        )
+        .await?;
         let conversation = match connection.next().await? {
             Event::ConnectionAck { conversation } if ask.conversation.is_none_or(|wanted| wanted == conversation) => {
                 conversation
@@ -204,7 +206,9 @@ impl Turn {
     fn put(&mut self, card: Card) -> Option<u8> {
         self.progress(&format!("\n{}\n{}\n", card.summary, card.details));
         if io::stdin().is_terminal() && io::stderr().is_terminal() {
-            self.prompt = Some(spawn_blocking(move || prompt(card)));
+            self.prompt = Some(spawn_blocking(move || {
+                card::settle(card, |question| terminal::read(&question.to_string())).unwrap_or(Frame::Interrupt)
+            }));
             return None;
         }
         let need = if card.choices.is_some() { "an answer" } else { "approval" };
@@ -213,27 +217,5 @@ impl Turn {
             card.summary, self.conversation
         );
         Some(self.fail(FAILED, "needs_approval", &why, Value::Null))
-    }
-}
-
-fn prompt(Card { card, fingerprint, choices, always, .. }: Card) -> Frame {
-    let numbered = |choices: &Vec<String>| {
-        choices.iter().zip(1..).map(|(choice, number)| format!("{number}. {choice}\n")).collect::<String>() + "Answer: "
-    };
-    let yes_or_no = format!("Approve? [y]es, [n]o{}: ", if always.is_some() { ", [a]lways" } else { "" });
-    terminal::relay(&choices.as_ref().map_or(yes_or_no, numbered), true);
-    let typed = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    if let Some(choices) = choices {
-        let chosen = typed.trim().parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?));
-        return Frame::Answer { card, text: chosen.cloned().unwrap_or(typed) };
-    }
-    let typed = typed.trim().to_lowercase();
-    let always = always.is_some() && matches!(typed.as_str(), "a" | "always");
-    Frame::Decide {
-        card,
-        fingerprint,
-        approve: always || matches!(typed.as_str(), "y" | "yes"),
-        always: Some(always),
-        secret: None,
     }
 }

@@ -71,7 +71,7 @@ impl Connection {
         loop {
             let event = tokio::select! {
                 event = connection.next() => event?,
-                Some(()) = async { stops.as_mut()?.next().await } => {
+                Some(_) = async { stops.as_mut()?.next().await } => {
                     connection.send(&Frame::Interrupt).await?;
                     continue;
                 }
@@ -114,10 +114,11 @@ impl Stops {
         Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
     }
 
-    pub async fn next(&mut self) -> Option<()> {
+    /// The signal's number.
+    pub async fn next(&mut self) -> Option<i32> {
         tokio::select! {
-            stop = self.0.recv() => stop,
-            stop = self.1.recv() => stop,
+            stop = self.0.recv() => stop.map(|()| libc::SIGINT),
+            stop = self.1.recv() => stop.map(|()| libc::SIGTERM),
         }
     }
 }

@@ -3,10 +3,14 @@
 mod arguments;
 mod ask;
 mod backup;
+mod card;
+mod chat;
 mod client;
 mod host;
 mod logging;
+mod manual;
 mod mcp;
+mod pair;
 mod records;
 mod serve;
 mod skills;
@@ -34,13 +38,19 @@ enum CliError {
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
+    Tls(#[from] crate::channels::web::TlsError),
+    #[error(transparent)]
     Store(#[from] StoreError),
     #[error("another aibox is using {}", .0.display())]
     HomeBusy(PathBuf),
     #[error("cannot listen on {address}: {source}")]
     Listen { address: String, source: io::Error },
-    #[error("the aibox that holds the home went away")]
+    #[error("the connection to aibox was lost")]
     HostGone,
+    #[error("cannot use the box at {address}: {why}")]
+    Remote { address: String, why: String },
+    #[error("terminated")]
+    Terminated,
     #[error(transparent)]
     Import(#[from] crate::memory::ImportError),
     #[error(transparent)]
@@ -62,11 +72,13 @@ fn report(error: &CliError, json: bool) -> ExitCode {
     if json {
         terminal::print(&serde_json::json!({ "error": error.to_string() }).to_string());
     }
-    ExitCode::from(if matches!(error, CliError::Usage(_) | CliError::Config(_)) { 2 } else { 1 })
+    ExitCode::from(if matches!(error, CliError::Usage(_) | CliError::Config(_) | CliError::Tls(_)) { 2 } else { 1 })
 }
 
 fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8, CliError> {
     let command = match (command, once) {
+        (Some(Command::Completions { shell }), None) => return manual::completions(shell),
+        (Some(Command::Man), None) => return manual::page(),
         (Some(command), None) => command,
         (None, Some(text)) => Command::Ask(Ask { text: vec![text], timeout: once_timeout, ..Ask::default() }),
         _ => return Err(CliError::Usage("give either a command or --once; see `aibox --help`".into())),
@@ -76,6 +88,8 @@ fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8,
     let request = match command {
         Command::Serve { listen } => return serve::run(home, listen).map(|()| 0).inspect_err(logging::fatal),
         Command::Ask(ask) => return ask::run(home, ask, json),
+        Command::Chat(chat) => return chat::run(home, chat),
+        Command::Completions { .. } | Command::Man => unreachable!("they need no home, and are done above"),
         Command::Exec { timeout, read_only, command } => {
             Request::Exec { command: shell_line(command)?, timeout, read_only }
         }
@@ -93,11 +107,12 @@ fn run(Arguments { command, json, once, once_timeout }: Arguments) -> Result<u8,
         Command::Backup { file } => return backup::backup(home, &file, json),
         Command::Restore { file } => return backup::restore(home, &file, json),
         Command::Usage => Request::Usage,
-        Command::Pair => Request::Pair,
+        Command::Pair { url } => return pair::run(home, url, json),
+        Command::ResetPassword => Request::ResetPassword,
         Command::Doctor => Request::Doctor,
     };
-    // The doctor has to be able to look at a home whose config is wrong.
-    let needs_config = !matches!(request, Request::Doctor);
+    // These have to work on a home whose config is wrong.
+    let needs_config = !matches!(request, Request::Doctor | Request::ResetPassword);
     client::with_host(home, needs_config, async |home| {
         Ok(terminal::show(&Connection::request(home, &request, json).await?, json))
     })

@@ -67,6 +67,7 @@ async fn serve(
         TcpListener::bind(address).await.map_err(|source| CliError::Listen { address: address.to_string(), source })?;
     let socket = local::bind(&home)
         .map_err(|source| CliError::Listen { address: home.path("aibox.sock").display().to_string(), source })?;
+    let tls = config.tls.clone().map(web::Tls::new).transpose()?;
     let app = App::start(home, lock, config, Hosting::Daemon).await?;
     if let Some(objection) = app.objection(address) {
         return Err(CliError::Usage(objection));
@@ -77,7 +78,8 @@ async fn serve(
     announce(&app)?;
 
     let agent = &app.agent;
-    agent.tasks.spawn(web::serve(app.clone(), page));
+    agent.tasks.spawn(web::serve(app.clone(), page, tls));
+    agent.tasks.spawn(app.clone().count_writes_by_day());
     agent.tasks.spawn(local::serve(app.clone(), socket, CancellationToken::new()));
     agent.tasks.spawn(agent.clone().schedule(crate::schedule::Alarm::new()?));
     agent.tasks.spawn(app.clone().back_up_nightly(crate::schedule::Alarm::new()?));

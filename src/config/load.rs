@@ -1,6 +1,6 @@
 //! Reads `config.json`, and names the key and line of whatever is wrong with it.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use jiff::tz::TimeZone;
 use jsonc_parser::ast::Value as Node;
@@ -12,7 +12,7 @@ use serde_path_to_error::Segment;
 use super::{Config, ModelConfig, SandboxConfig, device_prefixes};
 use crate::phrase::{Phrase, Say};
 use crate::say;
-use crate::store::files;
+use crate::store::{StoreError, files};
 use crate::text;
 
 const LONGEST_TIMEOUT: f64 = 86_400.0;
@@ -20,7 +20,7 @@ const LONGEST_TIMEOUT: f64 = 86_400.0;
 #[derive(Debug, thiserror::Error)]
 #[error("{}", self.phrase())]
 pub enum ConfigError {
-    Read { path: PathBuf, source: std::io::Error },
+    Store(#[from] StoreError),
     Syntax { line: usize, problem: String },
     Key { line: usize, key: String, problem: Phrase },
 }
@@ -28,7 +28,7 @@ pub enum ConfigError {
 impl Say for ConfigError {
     fn phrase(&self) -> Phrase {
         match self {
-            Self::Read { path, source } => say!("cannot read {path}: {source}", path = path.display(), source),
+            Self::Store(error) => error.phrase(),
             Self::Syntax { line, problem } => say!("config.json, line {line}: {problem}", line, problem),
             Self::Key { line, key, problem } => {
                 say!("config.json, line {line}, `{key}`: {problem}", line, key, problem)
@@ -57,20 +57,8 @@ fn at_least(least: u32) -> Phrase {
 impl Config {
     /// The config in `path`, or the defaults when there is no such file.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let bytes = files::read_if_present(path).map_err(|source| ConfigError::Read { path: path.into(), source })?;
+        let bytes = files::read_if_present(path).map_err(StoreError::at(path))?;
         Self::parse(&text::decode(&bytes.unwrap_or_default()))
-    }
-
-    /// Takes the proxy's password out of the file, and leaves its comments and layout as they are.
-    pub fn remove_proxy_password(path: &Path) -> std::io::Result<()> {
-        let text = text::decode(&std::fs::read(path)?);
-        let root =
-            jsonc_parser::cst::CstRootNode::parse(&text, &ParseOptions::default()).map_err(std::io::Error::other)?;
-        let password = || root.object_value()?.object_value("proxy")?.object_value("socks5")?.get("password");
-        if let Some(password) = password() {
-            password.remove();
-        }
-        files::replace(path, root.to_string().as_bytes())
     }
 
     pub fn parse(text: &str) -> Result<Self, ConfigError> {

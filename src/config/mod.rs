@@ -11,10 +11,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::load::ConfigError;
 pub use self::mcp::{MCP_SEPARATOR, McpServer};
+use crate::phrase::Language;
 use crate::secret::Secret;
 
 #[derive(Debug, Deserialize)]
@@ -23,8 +24,11 @@ pub struct Config {
     pub listen: SocketAddr,
     /// Accepted `Host` and `Origin` names, beside the box's own.
     pub hosts: Vec<String>,
+    pub tls: Option<Tls>,
     pub edition: Edition,
     pub timezone: Option<String>,
+    /// For clients that do not name one.
+    pub language: Language,
     pub default_model: Option<String>,
     pub models: BTreeMap<String, ModelConfig>,
     pub auth: Auth,
@@ -47,7 +51,9 @@ impl Default for Config {
             listen: ([127, 0, 0, 1], 8765).into(),
             hosts: Vec::new(),
             edition: Edition::Full,
+            tls: None,
             timezone: None,
+            language: Language::default(),
             default_model: None,
             models: BTreeMap::new(),
             auth: Auth::default(),
@@ -72,12 +78,20 @@ impl Config {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Edition {
     Full,
     /// For exposure behind a reverse proxy: no commands, files or local network.
     Open,
+}
+
+/// Files in PEM.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
 }
 
 /// One profile, as written. What it leaves out comes from its provider's preset or a default.
@@ -150,7 +164,7 @@ impl Default for RateLimit {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Approvals {
     /// Cards for high-risk calls only.
@@ -225,6 +239,8 @@ pub struct SandboxConfig {
     pub write: Vec<PathBuf>,
     /// `gpio`, `i2c`, `spi`, `camera`, or a path under `/dev`.
     pub devices: Vec<String>,
+    /// Names in `keys.env` that every command has in its environment.
+    pub secrets: Vec<String>,
     pub memory_mib: u32,
     pub processes: u32,
     pub file_mib: u32,
@@ -236,6 +252,7 @@ impl Default for SandboxConfig {
             read: Vec::new(),
             write: Vec::new(),
             devices: Vec::new(),
+            secrets: Vec::new(),
             memory_mib: 256,
             processes: 128,
             file_mib: 1024,

@@ -82,7 +82,7 @@ impl Catalog<'_> {
         all.into_iter()
     }
 
-    fn implied(self) -> Vec<(String, ModelConfig)> {
+    pub fn implied(self) -> Vec<(String, ModelConfig)> {
         let of = |provider: &str| ModelConfig { provider: Some(provider.to_owned()), ..ModelConfig::default() };
         let keyed = PRESETS.iter().filter(|preset| preset.key.is_some_and(|key| self.secrets.get(key).is_some()));
         let local = self.secrets.setting("AIBOX_LOCAL_URL").map(|url| {

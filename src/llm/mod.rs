@@ -18,10 +18,12 @@ mod retry_after;
 mod stream;
 mod timer;
 mod tokens;
+mod trial;
 
 pub use self::error::{ErrorKind, ModelError};
 pub use self::history::{Message, Reply, Sealed, ToolCall, ToolResult, ToolSpec, Usage};
 pub use self::models::Models;
+pub use self::presets::providers;
 pub use self::profile::Profile;
 pub use self::timer::Timer;
 pub use self::tokens::estimate_tokens;

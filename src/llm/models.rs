@@ -4,17 +4,19 @@ use std::cmp::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use serde_json::{Map, Value, json};
+
 use super::catalog::{Candidate, Catalog};
 use super::cooldown::{Account, Cooldowns};
 use super::draft::Draft;
 use super::error::{Fault, ModelError, duration};
 use super::failover::{Next, Plan};
 use super::timer::{SystemTimer, Timer};
-use super::{Answer, Event, Listener, Profile, Request, attempt, probe};
-use crate::config::Config;
+use super::{Answer, Event, Listener, Profile, Request, attempt, probe, trial};
+use crate::config::{Config, ModelConfig};
 use crate::phrase::Phrase;
 use crate::say;
-use crate::secret::Secrets;
+use crate::secret::{Secret, Secrets};
 use crate::{lock, net};
 
 const SHORTEST_DEFAULT_BUDGET: Duration = Duration::from_secs(300);
@@ -74,6 +76,33 @@ impl Models {
     pub async fn probe(&self, profile: &Profile) -> Result<(), ModelError> {
         let candidate = Candidate::new(profile.clone(), &self.secrets)?;
         probe::run(&self.client, &candidate).await.map_err(|fault| fault.explain(profile, &self.secrets))
+    }
+
+    /// The profiles that keys alone imply, as `config.json` would have them.
+    pub fn implied(&self) -> Map<String, Value> {
+        let written = |(name, ModelConfig { provider, api_url, context_tokens, .. })| {
+            (name, json!({ "provider": provider, "api_url": api_url, "context_tokens": context_tokens }))
+        };
+        self.catalog(&Config::default()).implied().into_iter().map(written).collect()
+    }
+
+    /// The models that the profile's server lists. Without `key`, the profile's own is used.
+    pub async fn offered(&self, profile: &Profile, key: Option<Secret>) -> Result<Vec<String>, ModelError> {
+        let offered = trial::offered(&self.client, &self.candidate(profile, key)?).await;
+        offered.map_err(|fault| fault.explain(profile, &self.secrets))
+    }
+
+    /// What the model says to a greeting.
+    pub async fn try_out(&self, profile: &Profile, key: Option<Secret>) -> Result<String, ModelError> {
+        let greeting = trial::greeting(&self.client, &self.candidate(profile, key)?).await;
+        greeting.map_err(|fault| fault.explain(profile, &self.secrets))
+    }
+
+    fn candidate(&self, profile: &Profile, key: Option<Secret>) -> Result<Candidate, ModelError> {
+        match key {
+            Some(_) => Ok(Candidate { profile: profile.clone(), key }),
+            None => Candidate::new(profile.clone(), &self.secrets),
+        }
     }
 
     /// One reply, from the request's profile or a fallback. Drop the future to interrupt it.

@@ -172,3 +172,9 @@ pub static PRESETS: [Preset; 11] = [
     Preset { name: LOCAL, url: "http://127.0.0.1:8080/v1", model: Some("local"), ..SELF_HOSTED },
     Preset { name: "vllm", url: "http://127.0.0.1:8000/v1", context_tokens: 32_768, ..SELF_HOSTED },
 ];
+
+/// What a person chooses from.
+pub fn providers() -> Vec<serde_json::Value> {
+    let row = |preset: &Preset| serde_json::json!({ "name": preset.name, "url": preset.url, "model": preset.model, "key": preset.key });
+    PRESETS.iter().map(row).collect()
+}

@@ -99,6 +99,10 @@ impl Profile {
         under(&self.base, self.preset.probe)
     }
 
+    pub(super) fn models_url(&self) -> Url {
+        under(&self.base, "models")
+    }
+
     pub(super) fn replay(&self) -> Replay {
         let is_family = |preset: &&Preset| preset.family.is_some_and(|family| self.model.starts_with(family));
         let by_family = PRESETS.iter().find(is_family).filter(|_| self.preset.name == GENERIC.name);

@@ -28,6 +28,7 @@ pub use self::error::EgressError;
 pub use self::fetch::Fetched;
 pub use self::guard::{Consent, Egress, Resolver};
 pub use self::local::is_local;
+pub use self::ranges::is_neighbour;
 pub use self::socks::Socks;
 pub use self::target::Target;
 use crate::lock;

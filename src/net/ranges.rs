@@ -46,6 +46,11 @@ impl Interfaces {
     }
 }
 
+/// Whether `address` is on a subnet that this machine is on.
+pub fn is_neighbour(address: IpAddr) -> bool {
+    Interfaces::read().is_ok_and(|own| own.0.iter().any(|subnet| subnet.contains(&address.to_canonical())))
+}
+
 /// In 198.18/15, from which some routers answer every name, to tell connections apart later.
 pub fn is_fake(address: IpAddr) -> bool {
     matches!(address, IpAddr::V4(address) if matches!(address.octets(), [198, 18 | 19, ..]))

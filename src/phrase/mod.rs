@@ -88,6 +88,15 @@ impl Phrase {
         }
     }
 
+    /// About how many bytes it is when read.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Coded(coded) => coded.0.len() + coded.1.iter().map(|(_, value)| value.size()).sum::<usize>(),
+            Self::Parts(parts) => parts.iter().map(Self::size).sum(),
+        }
+    }
+
     /// Masks, escapes or clips the words in it that are not ours.
     pub fn map(self, change: &dyn Fn(&str) -> String) -> Self {
         match self {

@@ -31,6 +31,18 @@ pub enum Entity {
     Skill,
 }
 
+/// Its name in a `changed` event.
+impl From<Entity> for &'static str {
+    fn from(entity: Entity) -> Self {
+        match entity {
+            Entity::Memory => "memory",
+            Entity::Memo => "memo",
+            Entity::Prompt => "prompt",
+            Entity::Skill => "skill",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Edit {
     pub cause: Cause,

@@ -44,7 +44,7 @@ pub struct Kit {
 pub enum News {
     Changed {
         owner: String,
-        entity: Entity,
+        entity: &'static str,
         id: String,
     },
     /// The outbox has something new.
@@ -58,8 +58,8 @@ impl Kit {
         let _ = self.news.send(news);
     }
 
-    pub fn changed(&self, owner: &str, entity: Entity, id: impl ToString) {
-        self.announce(News::Changed { owner: owner.to_owned(), entity, id: id.to_string() });
+    pub fn changed(&self, owner: &str, entity: impl Into<&'static str>, id: impl ToString) {
+        self.announce(News::Changed { owner: owner.to_owned(), entity: entity.into(), id: id.to_string() });
     }
 
     pub async fn with_memos<T: Send + 'static>(&self, work: impl FnOnce(&Memos) -> T + Send + 'static) -> T {

@@ -126,6 +126,9 @@ pub trait Door: Consent {
 
 /// A passage found in a past conversation.
 pub struct Said {
+    pub conversation: String,
+    pub snippet: String,
+    /// All of it, for a model.
     pub line: String,
     pub is_marked: bool,
 }

@@ -1,7 +1,7 @@
 //! Lists and searches folders, within bounds and never through a link.
 
 use std::collections::VecDeque;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -19,6 +19,14 @@ const MOST_FILES_SEARCHED: usize = 50_000;
 const MOST_BYTES_SEARCHED: u64 = 256 << 20;
 const LONGEST_LINE: u64 = 64 << 10;
 const LINE_SHOWN: usize = 200;
+
+#[derive(serde::Serialize)]
+pub struct Entry {
+    name: String,
+    is_folder: bool,
+    size: u64,
+    modified: jiff::Timestamp,
+}
 
 /// Lines for a model, up to a size.
 struct Lines {
@@ -66,6 +74,26 @@ impl Place {
     pub fn names(&self) -> Result<Vec<String>, FileError> {
         self.found.ok_or(FileError::Missing)?;
         Ok(self.folder.enter(&self.name)?.names()?.iter().map(|name| name.to_string_lossy().into_owned()).collect())
+    }
+
+    /// The first `most` things in this folder, folders first, and how many it holds.
+    pub fn entries(&self, most: usize) -> Result<(Vec<Entry>, usize), FileError> {
+        self.found.ok_or(FileError::Missing)?;
+        let folder = self.folder.enter(&self.name)?;
+        let names = folder.names()?;
+        let entry = |name: &OsString| {
+            let about = folder.about(name).ok()??;
+            let (is_folder, size) = (Kind::of(&about) == Kind::Folder, about.st_size as u64);
+            Some(Entry {
+                name: name.to_string_lossy().into_owned(),
+                is_folder,
+                size,
+                modified: crate::clock::from_seconds(about.st_mtime),
+            })
+        };
+        let mut entries: Vec<Entry> = names.iter().take(most).filter_map(entry).collect();
+        entries.sort_by_key(|entry| !entry.is_folder);
+        Ok((entries, names.len()))
     }
 
     /// What is in this folder, in at most `room` bytes. Nearer levels are listed first, so a cut

@@ -20,13 +20,13 @@ fn a_socket_without_the_token_is_closed_with_1008() {
 #[test]
 fn the_token_comes_as_a_header_a_query_or_the_pages_cookie() {
     let Chat { daemon, .. } = &Chat::new(vec![]);
-    has(daemon.get("/", ""), "401 Unauthorized");
     has(daemon.get("/healthz", ""), "200 OK");
     let response = daemon.get(&format!("/?token={TOKEN}"), "");
     has(&response, "HttpOnly");
     let cookie =
         response.lines().find_map(|line| line.strip_prefix("set-cookie: ")).unwrap().split(';').next().unwrap();
-    has(daemon.get("/", &format!("Cookie: other=1; {cookie}\r\n")), "<textarea");
+    assert!(!cookie.contains(TOKEN) && !cookie.contains(&hex::encode(TOKEN)));
+    has(daemon.get("/api/state", &format!("Cookie: other=1; {cookie}\r\n")), r#""signed_in":true"#);
     Socket::open(&daemon.address, "/ws", &[("Cookie", cookie)]).unwrap().greeted();
     Socket::open(&daemon.address, "/", &[("Authorization", &format!("Bearer {TOKEN}"))]).unwrap().greeted();
 }
@@ -55,9 +55,8 @@ fn with_no_token_configured_one_is_made_kept_and_not_logged() {
     let mut rig = Rig::bare();
     rig.set(json!({"auth": {"token": null}}));
     let daemon = rig.serve();
-    let link = rig.run(&["pair"]).ok();
-    let token = link.trim().split("token=").nth(1).unwrap();
-    has(&link, &daemon.address);
+    let keys = std::fs::read_to_string(rig.home.join("keys.env")).unwrap();
+    let token = keys.trim().strip_prefix("AIBOX_TOKEN=").unwrap();
     assert!(!daemon.log().contains(token) && !daemon.greeting.contains(token));
     assert_eq!(rig.holding(token), [rig.home.join("keys.env")]);
     drop(daemon);

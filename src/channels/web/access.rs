@@ -1,11 +1,18 @@
-//! Reads a request's token, and checks the names that it came by.
+//! Reads who a request says it is from, and checks the names that it came by.
 
-use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
-use axum::http::{HeaderMap, Uri};
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::{ConnectInfo, FromRequestParts};
+use axum::http::header::{AUTHORIZATION, COOKIE, FORWARDED, HOST, ORIGIN, USER_AGENT};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, Uri};
 use url::{Host, Url};
 
-use crate::app::host_name;
-use crate::text;
+use super::Web;
+use super::api::{Refusal, refuse};
+use crate::app::{Visit, Visitor, host_name};
+use crate::{say, text};
 
 const COOKIE_NAME: &str = "aibox";
 const COOKIE_SECONDS: u32 = 400 * 86_400;
@@ -22,37 +29,69 @@ pub fn query(uri: &Uri, name: &str) -> Option<String> {
     pairs.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.into_owned())
 }
 
-/// Lax, so that the link works from another app. What could act on the box is a WebSocket, and its
-/// origin is checked.
-pub fn cookie(token: &str) -> String {
-    format!("{COOKIE_NAME}={}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax", hex::encode(token))
+pub fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<String> {
+    headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
 }
 
-pub fn tokens(headers: &HeaderMap, uri: &Uri) -> Vec<String> {
-    let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let bearer = authorization
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token.trim().to_owned());
-    let mut cookies =
-        headers.get_all(COOKIE).iter().filter_map(|value| value.to_str().ok()).flat_map(|value| value.split(';'));
-    let cookie = cookies.find_map(|pair| {
-        String::from_utf8(hex::decode(pair.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('=')?).ok()?).ok()
-    });
-    [bearer, query(uri, "token"), cookie].into_iter().flatten().collect()
+/// Strict costs nothing: a link from another app loads the page, which needs no cookie, and its own calls have it.
+pub fn cookie(value: &str, headers: &HeaderMap, web: &Web) -> String {
+    let is_https = web.tls.is_some() || header(headers, "x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+    let secure = if is_https { "; Secure" } else { "" };
+    format!("{COOKIE_NAME}={value}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Strict{secure}")
+}
+
+/// Whoever sent the request.
+pub struct Caller(pub Visit);
+
+/// A route that takes this is refused to anyone else.
+pub struct SignedIn(pub Visitor);
+
+impl FromRequestParts<Arc<Web>> for Caller {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(
+        Parts { headers, uri, extensions, .. }: &mut Parts,
+        _: &Arc<Web>,
+    ) -> Result<Self, Refusal> {
+        let authorization = header(headers, AUTHORIZATION).unwrap_or_default();
+        let bearer = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let mut cookies =
+            headers.get_all(COOKIE).iter().filter_map(|value| value.to_str().ok()).flat_map(|value| value.split(';'));
+        let peer = extensions.get::<ConnectInfo<SocketAddr>>().expect("`listen` adds the peer to each request");
+        Ok(Self(Visit {
+            tokens: bearer.map(|(_, token)| token.trim().to_owned()).into_iter().chain(query(uri, "token")).collect(),
+            cookie: cookies.find_map(|pair| Some(pair.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('=')?.to_owned())),
+            address: peer.ip(),
+            is_relayed: headers.contains_key(FORWARDED) || headers.contains_key("x-forwarded-for"),
+            browser: header(headers, USER_AGENT).unwrap_or_default(),
+        }))
+    }
+}
+
+impl FromRequestParts<Arc<Web>> for SignedIn {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, web: &Arc<Web>) -> Result<Self, Refusal> {
+        let Caller(visit) = Caller::from_request_parts(parts, web).await?;
+        web.app
+            .authenticate(&visit)
+            .await
+            .map(Self)
+            .ok_or_else(|| refuse(StatusCode::UNAUTHORIZED, say!("sign in first")))
+    }
 }
 
 /// `Host` must be one of the box's names, or an address, which no stranger's DNS can supply. An
 /// `Origin` must be this same site.
 pub fn check_names(headers: &HeaderMap, configured: &[String]) -> Result<(), Foreign> {
-    let header = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
     let foreign = |header, value: &str| Foreign { header, value: text::visible_line(value, 100) };
     let is_configured =
         |url: &Url| configured.iter().filter_map(|name| site(name)).any(|known| known.host() == url.host());
 
-    let named = header(HOST).unwrap_or_default();
+    let named = header(headers, HOST).unwrap_or_default();
     let is_ours = |url: &Url| !matches!(url.host(), Some(Host::Domain(_))) || is_own_name(url) || is_configured(url);
     let host = site(&named).filter(is_ours).ok_or_else(|| foreign("Host", &named))?;
-    let Some(named) = header(ORIGIN) else { return Ok(()) };
+    let Some(named) = header(headers, ORIGIN) else { return Ok(()) };
     let is_same_site = |origin: &Url| {
         origin.port() == host.port() && (origin.host() == host.host() || is_own_name(origin) && is_own_name(&host))
     };
@@ -61,7 +100,7 @@ pub fn check_names(headers: &HeaderMap, configured: &[String]) -> Result<(), For
 }
 
 /// A name with or without a scheme and port.
-fn site(name: &str) -> Option<Url> {
+pub fn site(name: &str) -> Option<Url> {
     Url::parse(&if name.contains("://") { name.to_owned() } else { format!("http://{name}") }).ok()
 }
 

@@ -6,8 +6,10 @@ use std::time::Duration;
 use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::response::Response;
 use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::CancellationToken;
 
 use crate::app::{App, Client, Incoming, Transport};
+use crate::phrase::Language;
 use crate::protocol::{Event, LARGEST_FRAME};
 
 type Reason = (u16, &'static str);
@@ -29,12 +31,17 @@ struct Socket {
     inner: WebSocket,
     /// Set once nothing more can be read.
     closing: Option<Reason>,
+    signed_out: CancellationToken,
 }
 
 impl Transport for Socket {
     async fn receive(&mut self) -> Option<Incoming> {
         while self.closing.is_none() {
-            match self.inner.recv().await? {
+            let Some(message) = self.signed_out.run_until_cancelled(self.inner.recv()).await else {
+                self.closing = Some(UNAUTHORISED);
+                break;
+            };
+            match message? {
                 Ok(Message::Text(text)) => return Some(Incoming::Text(text.as_str().to_owned())),
                 Ok(Message::Binary(_)) => return Some(Incoming::Unusable),
                 Ok(Message::Pong(payload)) if let Ok(id) = (*payload).try_into() => {
@@ -55,6 +62,10 @@ impl Transport for Socket {
     }
 
     async fn send(&mut self, event: &Event) -> bool {
+        if self.signed_out.is_cancelled() {
+            self.closing = Some(UNAUTHORISED);
+            return false;
+        }
         let sent = self.inner.send(Message::text(event.to_json())).await.is_ok();
         // A write to a sleeping phone succeeds too. Only its Pong shows that it has the frame.
         match event {
@@ -70,12 +81,18 @@ fn sized(upgrade: WebSocketUpgrade, largest: usize) -> WebSocketUpgrade {
     upgrade.read_buffer_size(BUFFER).write_buffer_size(0).max_frame_size(largest).max_message_size(largest)
 }
 
-pub fn accept(upgrade: WebSocketUpgrade, app: Arc<App>, client: Client, place: OwnedSemaphorePermit) -> Response {
-    let tasks = app.agent.tasks.clone();
+pub fn accept(
+    upgrade: WebSocketUpgrade,
+    app: Arc<App>,
+    client: Client,
+    signed_out: CancellationToken,
+    place: OwnedSemaphorePermit,
+) -> Response {
+    let (tasks, language) = (app.agent.tasks.clone(), Language::current());
     sized(upgrade, LARGEST_READ).on_upgrade(move |inner| {
         tasks.track_future(async move {
-            let mut socket = Socket { inner, closing: None };
-            app.chat(client, &mut socket).await;
+            let mut socket = Socket { inner, closing: None, signed_out };
+            language.serve(app.chat(client, &mut socket)).await;
             drop(place);
             let _ =
                 tokio::time::timeout(CLOSING_PATIENCE, socket.inner.send(farewell(socket.closing.unwrap_or(LEAVING))))

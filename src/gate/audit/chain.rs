@@ -11,6 +11,8 @@ use aws_lc_rs::hmac;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Kind};
+use crate::phrase::Phrase;
+use crate::say;
 use crate::secret::random_hex;
 use crate::store::database::{Database, Table};
 use crate::store::journal::{Journal, Reader};
@@ -41,7 +43,7 @@ struct Span {
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum Verdict {
     Intact { records: u64 },
-    Broken { record: u64, problem: &'static str },
+    Broken { record: u64, problem: Phrase },
 }
 
 struct Writer {
@@ -144,20 +146,20 @@ impl Chain {
         let from = files.iter().rposition(|&first| first <= wanted.first).unwrap_or(0);
         for &first in &files[from..] {
             for link in Reader::<Link>::open(&self.path(first))? {
-                let Ok(link) = link else { return broken(next, "is unreadable") };
+                let Ok(link) = link else { return broken(next, say!("is unreadable")) };
                 if link.entry.number != next {
-                    return broken(next, "is missing, damaged or out of order");
+                    return broken(next, say!("is missing, damaged or out of order"));
                 }
                 let is_anchored_otherwise = next + 1 == wanted.next && link.seal != wanted.seal;
                 let follows = last_seal.is_none_or(|seal| seal == link.previous);
                 if !follows || is_anchored_otherwise || seal(&key, &link.previous, &link.entry)? != link.seal {
-                    return broken(next, "has been altered");
+                    return broken(next, say!("has been altered"));
                 }
                 (next, last_seal) = (next + 1, Some(link.seal));
             }
         }
         if next < wanted.next {
-            broken(next, "is missing or damaged: the log ends too soon")
+            broken(next, say!("is missing or damaged: the log ends too soon"))
         } else {
             Ok(Verdict::Intact { records: next - wanted.first })
         }
@@ -235,7 +237,7 @@ mod tests {
         fs::remove_file(&path).unwrap();
         let mut journal = Journal::open(&path, drop).unwrap().0;
         links.iter().for_each(|link| journal.append(link).unwrap());
-        assert_eq!(chain(&home).verify().unwrap(), Verdict::Broken { record: 2, problem: "has been altered" });
+        assert_eq!(chain(&home).verify().unwrap(), Verdict::Broken { record: 2, problem: say!("has been altered") });
     }
 
     #[test]
