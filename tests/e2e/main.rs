@@ -1,6 +1,7 @@
 //! The built binary, driven through its sockets and its command line against a scripted model.
 
 mod access;
+mod api;
 mod audit;
 mod backup;
 mod cards;
@@ -31,9 +32,11 @@ mod rig;
 mod safe_mode;
 mod sandbox;
 mod service;
+mod sign_in;
 mod site;
 mod skills;
 mod subagents;
+mod terminal;
 mod undo;
 mod web;
 

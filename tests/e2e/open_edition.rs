@@ -150,3 +150,25 @@ fn it_exits_without_loopback_a_token_or_a_key() {
     refuses(&rig, "127.0.0.1:0", "TEST_KEY");
     refuses(rig.set(json!({"auth": {"token": null}})), "127.0.0.1:0", "a token");
 }
+
+#[test]
+fn it_has_no_claim_settings_or_file_routes() {
+    let Exposed { chat: Chat { daemon, rig, .. }, .. } = &exposed(|rig| rig.write("notes.txt", "private"));
+    let token = format!("Authorization: Bearer {TOKEN}\r\n");
+    for path in ["/api/claim", "/api/login", "/api/pair", "/api/file?name=a"] {
+        has(daemon.post(path, &token, json!({"password": "a long password"})), "404 Not Found");
+    }
+    has(daemon.get("/api/file?path=notes.txt", &token), "404 Not Found");
+    let requests = [
+        json!("settings"),
+        json!({"configure": {}}),
+        json!({"files": {"path": ""}}),
+        json!({"pair": {}}),
+        json!("doctor"),
+    ];
+    for request in requests {
+        has(daemon.post("/api", &token, request), "404 Not Found");
+    }
+    assert_eq!(daemon.api(json!({"memos": {}}))["json"]["total"], 0);
+    assert!(!rig.home.join("sign-in.json").exists());
+}

@@ -50,14 +50,32 @@ impl Daemon {
 
     /// The whole response. `headers` are lines, and replace the usual `Host`.
     pub fn get(&self, path: &str, headers: &str) -> String {
+        self.http("GET", path, headers, b"")
+    }
+
+    pub fn http(&self, method: &str, path: &str, headers: &str, body: &[u8]) -> String {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         let host = if headers.contains("Host:") { String::new() } else { format!("Host: {}\r\n", self.address) };
-        stream
-            .write_all(format!("GET {path} HTTP/1.1\r\n{host}{headers}Connection: close\r\n\r\n").as_bytes())
-            .unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        response
+        let framing = ["Content-Length:", "Transfer-Encoding:"].iter().any(|name| headers.contains(name));
+        let length = if framing { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
+        let head = format!("{method} {path} HTTP/1.1\r\n{host}{length}{headers}Connection: close\r\n\r\n");
+        // A refusal may come, and the connection end, before all of the body is sent.
+        let _ = stream.write_all(&[head.as_bytes(), body].concat());
+        let mut response = Vec::new();
+        let _ = stream.read_to_end(&mut response);
+        String::from_utf8_lossy(&response).into_owned()
+    }
+
+    /// Posts JSON, and gives the whole response.
+    pub fn post(&self, path: &str, headers: &str, body: serde_json::Value) -> String {
+        self.http("POST", path, headers, body.to_string().as_bytes())
+    }
+
+    /// Makes a request with the token, and gives its `Done`.
+    #[track_caller]
+    pub fn api(&self, request: serde_json::Value) -> serde_json::Value {
+        let response = self.post(&format!("/api?token={TOKEN}"), "", request);
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
     pub fn signal(&self, signal: Signal) {

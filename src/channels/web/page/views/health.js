@@ -15,13 +15,14 @@ function findingRow({ title, state, detail, fix }) {
       : state === "warning"
         ? badge(t("Warning"), "warn")
         : badge(t("Failed"), "bad");
-  return row([h("b", {}, sentence(title), " ", mark), note(sentence(detail)), fix && h("p", {}, fix)]);
+  return row([h("b", {}, sentence(title), " ", mark), note(detail), fix && h("p", {}, fix)]);
 }
 
 async function figures() {
   const health = await call("health");
   /** @template T @param {T | null} value @param {(value: T) => string} show */
-  const known = (value, show) => (value === null ? t("Not reported") : show(value));
+  const known = (value, show) => (value === null ? "–" : show(value));
+  const sensor = (/** @type {unknown} */ value) => (value === null ? t("Not reported") : "");
   const power = known(health.under_voltage, (isLow) => (isLow ? t("Too low") : t("Fine")));
   return [
     health.under_voltage &&
@@ -31,8 +32,12 @@ async function figures() {
         t("The power supply is too weak, which can damage the card. Use the official one, with a short cable."),
       ),
     tiles([
-      [t("Temperature"), known(health.celsius, (celsius) => `${number(celsius, { maximumFractionDigits: 0 })} °C`)],
-      [t("Supply voltage"), power],
+      [
+        t("Temperature"),
+        known(health.celsius, (celsius) => `${number(celsius, { maximumFractionDigits: 0 })} °C`),
+        sensor(health.celsius),
+      ],
+      [t("Supply voltage"), power, sensor(health.under_voltage)],
       [
         t("Free memory"),
         known(health.memory_available, bytes),
