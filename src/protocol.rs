@@ -443,7 +443,7 @@ pub struct NewSkill {
 #[serde(rename_all = "snake_case")]
 pub enum McpRequest {
     List,
-    /// `settings` is an entry of `mcpServers`, which may also hold a `token`.
+    /// `settings` is an entry of `mcpServers`, which may also hold a `token` or a `command_line`.
     Add {
         name: String,
         settings: Value,

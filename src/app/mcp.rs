@@ -9,7 +9,7 @@ use crate::gate::{Holder, Scope, mcp as gate};
 use crate::mcp::{ANY_PUBLIC_HOST, Catalog, McpError, RemoteTool, is_written_secret};
 use crate::phrase::{Phrase, Say};
 use crate::protocol::{Done, McpRequest};
-use crate::secret::{self, Secret, Secrets};
+use crate::secret::Secret;
 use crate::{clock, say, text};
 
 const KEY: &str = "mcpServers";
@@ -22,6 +22,7 @@ impl App {
         if self.agent.config().edition == Edition::Open {
             return Done::failed(say!("this edition has no such thing"));
         }
+        let is_change = !matches!(request, McpRequest::List | McpRequest::Test { .. });
         let outcome = match request {
             McpRequest::List => Ok(self.list_servers()),
             McpRequest::Add { name, settings } => self.add_server(name, settings).await,
@@ -29,6 +30,9 @@ impl App {
             McpRequest::Trust { name, comfort } => self.trust_server(person, &name, comfort).await,
             McpRequest::Remove { name } => self.remove_server(name).await,
         };
+        if is_change {
+            self.agent.kit.changed(person, "settings", "");
+        }
         outcome.unwrap_or_else(|failure| failure)
     }
 
@@ -46,7 +50,13 @@ impl App {
         if self.agent.config().mcp_servers.contains_key(&name) {
             return Err(Done::failed(say!("there is a server called {name} already", name)));
         }
-        let secrets = take_secrets(&name, &mut settings, &self.agent.kit.secrets);
+        split_command_line(&mut settings).map_err(Done::failed)?;
+        let (config, known) = (self.agent.config(), &self.agent.kit.secrets);
+        // Two servers' names can come out alike, and neither may be sent the other's secret.
+        let is_taken = |variable: &str| {
+            known.setting(variable).is_some() || config.mcp_servers.values().any(|server| server.names(variable))
+        };
+        let secrets = take_secrets(&name, &mut settings, &is_taken);
         self.change_config(json!({ KEY: { &name: settings } }), secrets).await.map_err(Done::failed)?;
         Ok(Done::new(true, say!("Added {name}.", name), json!({ "name": name })))
     }
@@ -128,6 +138,7 @@ impl App {
             "revision": catalog.revision,
             "summary": summary,
             "tools": catalog.tools.iter().map(entry).collect::<Vec<_>>(),
+            "is_home_assistant": catalog.is_home_assistant,
             "offers_read_only": is_offered(gate::for_read_only(catalog)),
             "offers_comfort": is_offered(gate::for_comfort(catalog)),
         });
@@ -159,14 +170,25 @@ fn place(server: &McpServer) -> String {
     }
 }
 
+/// A form gives `command_line`, which stands for `command` and `args`.
+fn split_command_line(settings: &mut Value) -> Result<(), Phrase> {
+    let Some(line) = settings.as_object_mut().and_then(|settings| settings.shift_remove("command_line")) else {
+        return Ok(());
+    };
+    let words = line.as_str().and_then(shlex::split).unwrap_or_default();
+    let (command, args) =
+        words.split_first().ok_or_else(|| say!("the command is empty, or a quotation mark in it is not closed"))?;
+    (settings["command"], settings["args"]) = (json!(command), json!(args));
+    Ok(())
+}
+
 /// Puts names in place of the secrets in `settings`, and returns them for `keys.env`. `token` exists only here.
-fn take_secrets(server: &str, settings: &mut Value, known: &Secrets) -> Vec<(String, Secret)> {
+fn take_secrets(server: &str, settings: &mut Value, is_taken: &dyn Fn(&str) -> bool) -> Vec<(String, Secret)> {
     let (mut secrets, Some(settings)) = (Vec::new(), settings.as_object_mut()) else { return Vec::new() };
     let mut take = |name: &str, value: &str| {
         let mut variable =
             format!("MCP_{server}_{name}").to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        // Two servers' names can come out alike, and neither may be sent the other's secret.
-        while known.get(&variable).is_some_and(|taken| !secret::matches(&taken, value.trim())) {
+        while is_taken(&variable) {
             variable += "_2";
         }
         secrets.push((variable.clone(), value.trim().into()));

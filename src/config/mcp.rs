@@ -71,6 +71,13 @@ impl Default for McpServer {
 }
 
 impl McpServer {
+    /// Whether it is given the secret `variable`.
+    pub fn names(&self, variable: &str) -> bool {
+        let placeholder = format!("${{{variable}}}");
+        self.token_env.as_deref() == Some(variable)
+            || self.env.values().chain(self.headers.values()).any(|value| value.contains(&placeholder))
+    }
+
     /// The first key that is wrong, and why. No key stands for the entry as a whole.
     pub(super) fn fault(&self, name: &str) -> Option<(Option<&'static str>, Phrase)> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';

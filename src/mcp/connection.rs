@@ -22,6 +22,9 @@ use crate::net::Trusted;
 /// Some older servers ignore a method that they do not know.
 const SILENCE: Duration = Duration::from_secs(3);
 
+/// For a last message, which shutdown waits for.
+const FAREWELL: Duration = Duration::from_secs(2);
+
 enum Transport {
     Stdio(Arc<Stdio>),
     Http(Http),
@@ -109,7 +112,7 @@ impl Connection {
         self.stop.run_until_cancelled(idleness).await;
         self.stop.cancel();
         if let Transport::Http(http) = &self.transport {
-            http.end_session(self.revision.get()).await;
+            let _ = timeout(FAREWELL, http.end_session(self.revision.get())).await;
         }
     }
 
@@ -176,7 +179,7 @@ impl Connection {
         if is_told && matches!(answer, Err(McpError::Interrupted | McpError::TimedOut(_))) {
             let (own, notice) =
                 (self.clone(), message::notification("notifications/cancelled", json!({ "requestId": id })));
-            self.tasks.spawn(async move { own.tell(&notice, own.revision.get()).await });
+            self.tasks.spawn(async move { drop(timeout(FAREWELL, own.tell(&notice, own.revision.get())).await) });
         }
         answer
     }

@@ -2,7 +2,6 @@
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -20,9 +19,6 @@ use crate::{say, text};
 
 const SESSION: &str = "mcp-session-id";
 const MOST_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(message::MOST_BYTES).unwrap();
-
-/// For a message that needs no answer.
-const BRIEF_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Http {
     client: Arc<Trusted>,
@@ -72,13 +68,12 @@ impl Http {
     }
 
     pub async fn tell(&self, message: &Value, revision: Option<&ProtocolVersion>) {
-        let _ =
-            tokio::time::timeout(BRIEF_WAIT, self.send(Method::POST, Some(message), revision, HeaderMap::new())).await;
+        let _ = self.send(Method::POST, Some(message), revision, HeaderMap::new()).await;
     }
 
     pub async fn end_session(&self, revision: Option<&ProtocolVersion>) {
         if self.session.get().is_some() {
-            let _ = tokio::time::timeout(BRIEF_WAIT, self.send(Method::DELETE, None, revision, HeaderMap::new())).await;
+            let _ = self.send(Method::DELETE, None, revision, HeaderMap::new()).await;
         }
     }
 

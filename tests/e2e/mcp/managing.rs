@@ -21,6 +21,7 @@ fn a_server_is_added_tested_and_removed_with_its_token_in_keys_env() {
         json!({"url": listening.url, "headers": {"Authorization": format!("Bearer {SERVER_TOKEN}")}}),
     )
     .ok();
+    add(&chat.rig, "my_home", json!({"url": listening.url, "token": "for-another-server"})).ok();
     has(add(&chat.rig, "my-home", json!({"command": "x"})).err, "already");
     assert_eq!(chat.rig.holding(SERVER_TOKEN), [chat.rig.home.join("keys.env")]);
     has(chat.rig.run(&["mcp", "list"]).ok(), &format!("my-home  {}", listening.url));
@@ -51,6 +52,7 @@ fn a_wrong_entry_is_refused_by_key_and_changes_nothing() {
         ("a", json!({"url": "http://127.0.0.1/", "token": "two\nOTHER=lines"}), "cannot"),
         ("a", json!({"command": "x", "tools": {"t": "lowish"}}), "unknown variant `lowish`"),
         ("a", json!({"command": "x", "timeout": 0}), "a.timeout`"),
+        ("a", json!({"command_line": "x 'y"}), "not closed"),
         ("a", json!({"comand": "x"}), "unknown field `comand`"),
     ] {
         has(add(&rig, name, settings).err, cause);

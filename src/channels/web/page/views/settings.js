@@ -5,6 +5,7 @@ import { h, redraw } from "../dom.js";
 import { devices } from "../settings/devices.js";
 import { general, thisDevice } from "../settings/general.js";
 import { grants } from "../settings/grants.js";
+import { mcpServers } from "../settings/mcp.js";
 import { models } from "../settings/models.js";
 import { actions, button } from "../widgets.js";
 import { t } from "../words.js";
@@ -24,7 +25,7 @@ import { t } from "../words.js";
  */
 
 /** @type {Section[]} */
-const SECTIONS = [models, grants, devices, general];
+const SECTIONS = [models, mcpServers, grants, devices, general];
 
 /** @type {import("./index.js").Mount} */
 export function mount(root, { edition }) {
