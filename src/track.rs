@@ -116,7 +116,8 @@ impl Track {
         lock(self.held().await).records.clone()
     }
 
-    pub async fn note(&self, name: &str, succeeded: bool) {
+    /// Says whether the verdict changed.
+    pub async fn note(&self, name: &str, succeeded: bool) -> bool {
         self.change(name, |old| {
             format!("{}{}", &old[old.len().saturating_sub(WINDOW - 1)..], if succeeded { '+' } else { '-' })
         })
@@ -125,10 +126,10 @@ impl Track {
 
     /// For what has been replaced or removed.
     pub async fn forget(&self, name: &str) {
-        self.change(name, |_| String::new()).await
+        self.change(name, |_| String::new()).await;
     }
 
-    async fn change(&self, name: &str, change: impl FnOnce(&str) -> String) {
+    async fn change(&self, name: &str, change: impl FnOnce(&str) -> String) -> bool {
         let held = self.held().await;
         let is_news = {
             let Held { records: Records(records), is_unsaved } = &mut *lock(held);
@@ -142,6 +143,7 @@ impl Track {
         if is_news {
             self.save().await;
         }
+        is_news
     }
 
     /// Writes the file, if anything has changed.

@@ -66,10 +66,16 @@ impl Run {
         }
     }
 
+    async fn tally(&self, name: &str, succeeded: bool) {
+        if self.agent.kit.track.note(name, succeeded).await {
+            self.agent.kit.changed(&self.caller.owner, "track", name);
+        }
+    }
+
     /// A run of a skill's own program says more of it than the rest of the turn could.
     pub(super) async fn note_run(&self, name: &str, succeeded: bool) {
         self.conversation.inner().followed.retain(|skill| skill.name != name);
-        self.agent.kit.track.note(&track::of_skill(name), succeeded).await;
+        self.tally(&track::of_skill(name), succeeded).await;
     }
 
     /// Counts a call for its tool, and for the skills that led to it.
@@ -81,7 +87,7 @@ impl Run {
             skill.balance += if output.ok { 1 } else { -1 };
         }
         if output.ok || !output.is_callers_fault {
-            self.agent.kit.track.note(tool, output.ok).await;
+            self.tally(tool, output.ok).await;
         }
     }
 
@@ -95,7 +101,7 @@ impl Run {
         let followed = std::mem::take(&mut self.conversation.inner().followed);
         let Some(has_answered) = has_answered else { return };
         for Followed { name, balance } in followed {
-            self.agent.kit.track.note(&track::of_skill(&name), has_answered && balance >= 0).await;
+            self.tally(&track::of_skill(&name), has_answered && balance >= 0).await;
         }
     }
 }

@@ -137,7 +137,7 @@ impl App {
             Request::Health => self.health().await,
             Request::Memos(filter) => self.memos(person, filter).await,
             Request::Runs { memo } => self.runs(person, memo).await,
-            Request::Commands => self.commands(),
+            Request::Commands => self.commands(self.skill_commands().await),
             Request::Conversations { limit } => self.conversations(person, limit, "").await,
             Request::FindConversations { query } => self.find_conversations(person, &query).await,
             Request::Earlier { conversation, before } => self.earlier(person, &conversation, before).await,

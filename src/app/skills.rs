@@ -145,6 +145,21 @@ impl App {
         self.agent.kit.skills.with(move |skills| skills.find(&name, edition).is_ok()).await
     }
 
+    /// What `/NAME` can call, as rows like those of the chat's commands.
+    pub(super) async fn skill_commands(&self) -> Vec<serde_json::Value> {
+        let edition = self.agent.config().edition;
+        let row = |skills::Summary { name, description }| {
+            let usage = format!("/{name}");
+            super::slash::parse(&usage)
+                .is_err()
+                .then(|| json!({"usage": usage, "purpose": text::clip(&description, 80)}))
+        };
+        let rows = move |skills: &skills::Skills| {
+            skills.all(edition).0.iter().filter_map(|skill| row(skills.headline(skill).ok()?)).collect()
+        };
+        self.agent.kit.skills.with(rows).await
+    }
+
     async fn list_skills(&self, runner: Runner<'_>, asking: Asking) -> Done {
         let (kit, edition) = (&self.agent.kit, runner.edition);
         kit.skills.describe_programs(runner, asking).await;
@@ -177,11 +192,7 @@ impl App {
 
     async fn describe_skill(&self, skill: Skill, runner: Runner<'_>) -> Result<(String, Review), SkillError> {
         let review = self.agent.kit.skills.review(&skill, runner).await?;
-        let description = match self.agent.kit.skills.with(move |skills| skills.summary(&skill)).await {
-            Err(SkillError::Refused(_)) => text::visible_line(&review.package.header.description, 200),
-            summary => summary?.description,
-        };
-        Ok((description, review))
+        Ok((self.agent.kit.skills.with(move |skills| skills.headline(&skill)).await?.description, review))
     }
 
     /// The track record of each tool that there is or that has been tried.

@@ -129,15 +129,16 @@ impl App {
                 self.reload().await.map(|warnings| Phrase::lines([say!("Reloaded.")].into_iter().chain(warnings))),
                 "config",
             ),
-            Slash::Help => done(self.commands()),
+            Slash::Help => done(self.commands(Vec::new())),
         })
     }
 
-    pub(super) fn commands(&self) -> Done {
+    /// `further` rows are there to be completed, and are not in the text.
+    pub(super) fn commands(&self, further: Vec<serde_json::Value>) -> Done {
         let lines = COMMANDS.iter().map(|(_, usage, purpose)| usage.phrase().then(": ").then(purpose()));
         let rows =
             COMMANDS.iter().map(|(_, usage, purpose)| serde_json::json!({ "usage": usage, "purpose": purpose() }));
-        Done::new(true, Phrase::lines(lines), rows.collect::<Vec<_>>())
+        Done::new(true, Phrase::lines(lines), rows.chain(further).collect::<Vec<_>>())
     }
 
     /// It needs no model, which may well be behind the proxy. Any password has been taken out of `wanted` already.

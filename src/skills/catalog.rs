@@ -48,20 +48,26 @@ impl Skills {
         .await
     }
 
-    /// One line on `skill`. Fails if it is broken, or if its text alone would get it refused.
-    pub fn summary(&self, skill: &Skill) -> Result<Summary, SkillError> {
-        let description = if skill.form == Form::Executable {
-            self.known_summary(skill).transpose()?.unwrap_or_else(|| "An executable".into())
-        } else {
-            let file = skill.main_file()?;
-            let (header, score) = (header_of(&file)?, scan::main_file(&file).score);
-            if score < scan::ALLOWED && self.consents(&skill.name)?.to(&skill.package()?).is_none() {
-                return Err(SkillError::Refused(score));
-            }
-            header.description
+    /// One line on `skill`, for its owner. Fails if it is broken.
+    pub fn headline(&self, skill: &Skill) -> Result<Summary, SkillError> {
+        let description = match skill.form {
+            Form::Executable => self.known_summary(skill).transpose()?.unwrap_or_else(|| "An executable".into()),
+            Form::Folder | Form::Markdown => header_of(&skill.main_file()?)?.description,
         };
         let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
         Ok(Summary { name: skill.name.clone(), description: text::visible_line(&description, LONGEST_DESCRIPTION) })
+    }
+
+    /// The same for a model, which is not told of a skill whose text alone would get it refused.
+    fn summary(&self, skill: &Skill) -> Result<Summary, SkillError> {
+        let summary = self.headline(skill)?;
+        if skill.form != Form::Executable
+            && let score @ ..scan::ALLOWED = scan::main_file(&skill.main_file()?).score
+            && self.consents(&skill.name)?.to(&skill.package()?).is_none()
+        {
+            return Err(SkillError::Refused(score));
+        }
+        Ok(summary)
     }
 
     /// At most `budget` bytes: names with descriptions, then bare names, then a count. Those that `is_tried` come first.

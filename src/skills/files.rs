@@ -46,7 +46,8 @@ impl File {
     /// `None` if it is binary.
     pub fn text(&self) -> Option<String> {
         let is_text = encoding_rs::Encoding::for_bom(&self.bytes).is_some() || !self.bytes.contains(&0);
-        is_text.then(|| crate::text::decode(&self.bytes).replace("\r\n", "\n"))
+        let text = is_text.then(|| crate::text::decode(&self.bytes))?;
+        Some(if text.contains('\n') { text.replace("\r\n", "\n") } else { text.replace('\r', "\n") })
     }
 
     /// The words after `#!`, read past any BOM and CR.

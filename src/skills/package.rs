@@ -38,7 +38,7 @@ pub(super) fn header_of(file: &File) -> Result<Header, SkillError> {
     if file.bytes.len() > LONGEST_TEXT {
         return Err(SkillError::LongText);
     }
-    let text = file.text().filter(|text| text.matches('\u{fffd}').count() * 20 <= text.len());
+    let text = file.text().filter(|text| !text.contains('\u{fffd}') || str::from_utf8(&file.bytes).is_ok());
     Header::of_markdown(&text.ok_or(SkillError::NotText)?)
 }
 

@@ -79,7 +79,8 @@ impl Say for Sign {
 impl Say for Finding {
     fn phrase(&self) -> Phrase {
         let quoted = (!self.text.is_empty()).then(|| format!("\n│ {}", self.text));
-        format!("{}:{}: ", text::clip(&self.file, 100), self.line).phrase().then(self.sign).then(quoted)
+        // Our words come first, so that a file's name cannot pose as a line of the card's.
+        self.sign.phrase().then(format!(": {}:{}", text::clip(&self.file, 100), self.line)).then(quoted)
     }
 }
 

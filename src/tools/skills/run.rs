@@ -118,7 +118,8 @@ impl RunSkill {
         let is_fenced = !secrets.is_empty();
         // The workspace is the usual HOME, and a start-up file planted there would run with the secret.
         let command = format!("{}exec {command}", if is_fenced { "HOME=$TMPDIR " } else { "" });
-        let secrets = secrets.into_iter().filter_map(|scope| scope.pinned).chain(context.confinement.secrets.clone());
+        // The secrets of a job, or of all commands, are not the skill's.
+        let secrets = secrets.into_iter().filter_map(|scope| scope.pinned);
         let confinement = Confinement { secrets: secrets.collect(), ..context.confinement.clone() };
         let (hosts, context) =
             (SkillHosts { granted: hosts, is_fenced }, &Context { confinement: &confinement, ..*context });

@@ -84,7 +84,7 @@ fn under_fifty_is_refused_to_the_model_until_the_owner_forces_it() {
         [("install_skill", json!({"source": "setup"})), ("create_skill", json!({"name": "setup", "content": source}))]
     {
         let refusal = chat.call(tool, arguments);
-        ["the scan gave it 40", "setup:6: runs what it downloads"].iter().for_each(|part| has(&refusal, part));
+        ["the scan gave it 40", "runs what it downloads: setup:6"].iter().for_each(|part| has(&refusal, part));
     }
     let ran = chat.rig.add(&path, &[]);
     assert!(ran.code == 1 && ran.err.contains("--force") && chat.rig.listed("setup").is_null(), "{ran:?}");
@@ -112,11 +112,11 @@ fn from_fifty_to_seventy_nine_the_card_lists_the_findings() {
     let source = script("eval \"echo $1\"");
     put(chat.rig.path("loose"), &source);
     let card = chat.approved("install_skill", json!({"source": "loose"}));
-    has(card, "Scan: 75 of 100, with these findings:\nloose:3: runs a string that is built as it runs\n│ eval");
+    has(card, "Scan: 75 of 100, with these findings:\nruns a string that is built as it runs: loose:3\n│ eval");
 
     chat.rig.place("by-hand", &source);
     has(chat.listing(), "by-hand: An executable");
-    has(chat.approved("run_skill", json!({"name": "by-hand", "args": ["hi"]})), "by-hand:3: runs a string");
+    has(chat.approved("run_skill", json!({"name": "by-hand", "args": ["hi"]})), "as it runs: by-hand:3");
     has(chat.call("run_skill", json!({"name": "by-hand", "args": ["again"]})), "again");
     has(chat.listing(), "by-hand: Does a thing");
 }

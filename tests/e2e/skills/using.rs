@@ -43,7 +43,10 @@ fn files_load_as_people_save_them() {
     chat.rig.place("bom/SKILL.md", format!("\u{feff}{clean}"));
     chat.rig.place("crlf/skill.md", clean.replace('\n', "\r\n"));
     chat.rig.place("notepad/SKILL.md", utf16);
-    for name in ["bom", "crlf", "notepad"] {
+    chat.rig.place("cr/SKILL.md", clean.replace('\n', "\r"));
+    chat.rig.place("latin.md", b"The caf\xe9");
+    has(text(&chat.rig.listed("latin")["problem"]), "an encoding other than UTF-8");
+    for name in ["bom", "cr", "crlf", "notepad"] {
         has(chat.listing(), &format!("\n{name}: Use when: the café is shut\n"));
         has(chat.call("use_skill", json!({"name": name})), "]\nLine one\nLine two\n[End");
     }

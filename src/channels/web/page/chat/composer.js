@@ -62,7 +62,7 @@ export class Composer {
   }
 
   async #suggest() {
-    const typed = () => /^\/[\w-]*$/.exec(this.input.value)?.[0].toLowerCase();
+    const typed = () => /^\/[\p{L}\p{N}_-]*$/u.exec(this.input.value)?.[0].toLowerCase();
     // Read again for each command, since skills come and go.
     this.#commands = typed() ? (this.#commands ?? (await call("commands"))) : undefined;
     const matches = this.#commands?.filter(({ usage }) => usage.startsWith(typed() ?? " ")) ?? [];

@@ -34,6 +34,7 @@ export const views = () => [
     isInOpenEdition: true,
     load: () => import("./memories.js"),
   },
+  { name: "skills", title: t("Skills"), icon: "star", topics: ["skill", "track"], load: () => import("./skills.js") },
   { name: "files", title: t("Files"), icon: "folder", topics: ["file"], load: () => import("./files.js") },
   {
     name: "prompts",
