@@ -60,6 +60,14 @@ impl StoreError {
 
 /// Runs disk or CPU-heavy work off the runtime's one thread.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let value = run_boxed(Box::new(move || Box::new(work()))).await;
+    *value.downcast().expect("the work returns a T")
+}
+
+type Boxed = Box<dyn std::any::Any + Send>;
+
+/// It is not generic, since tokio's task code would be compiled again for each caller.
+async fn run_boxed(work: Box<dyn FnOnce() -> Boxed + Send>) -> Boxed {
     match tokio::task::spawn_blocking(work).await {
         Ok(value) => value,
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
