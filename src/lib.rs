@@ -10,6 +10,7 @@ pub mod channels;
 pub mod cli;
 pub mod clock;
 pub mod config;
+pub mod diff;
 pub mod gate;
 pub mod llm;
 pub mod markdown;

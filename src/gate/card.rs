@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
-use similar::TextDiff;
 
 use super::{Action, Effect, FileChange, PlanStep, Scope};
+use crate::diff::Diff;
 use crate::phrase::{Phrase, Say};
 use crate::protocol::{Card, Risk};
 use crate::say;
@@ -150,11 +150,9 @@ fn marked(mark: &str, said: impl Say) -> Phrase {
 }
 
 fn difference(change: &FileChange) -> Phrase {
-    // Escaped first, since the diff would take a lone carriage return for the end of a line.
     let plain = |text: &str| visible(&text.replace("\r\n", "\n"));
     let (old, new) = (plain(change.old.as_deref().unwrap_or_default()), plain(&change.new));
-    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old, &new);
-    let diff = diff.unified_diff().missing_newline_hint(false).to_string();
+    let diff = Diff::new(&old, &new, Duration::from_millis(200)).unified();
     let only_endings = diff.is_empty() && change.old.as_ref().is_some_and(|old| *old != change.new);
     Phrase::lines([
         change.guts_the_file().then(|| say!("The file would lose more than half its size.")),

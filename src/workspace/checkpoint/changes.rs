@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
-use similar::{ChangeTag, TextDiff};
 
 use super::Origin;
 use super::objects::{Hash, Objects};
 use super::tree::{Node, diff, same};
+use crate::diff::Diff;
 use crate::phrase::{Phrase, Say};
 use crate::say;
 use crate::text;
@@ -217,12 +217,9 @@ impl Trails {
                 amounts.uncounted += 1;
                 continue;
             };
-            for change in
-                TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new).iter_all_changes()
-            {
-                amounts.lines_added += usize::from(change.tag() == ChangeTag::Insert);
-                amounts.lines_removed += usize::from(change.tag() == ChangeTag::Delete);
-            }
+            let (removed, added) = Diff::new(&old, &new, Duration::from_secs(2)).counts();
+            amounts.lines_added += added;
+            amounts.lines_removed += removed;
         }
         Ok(amounts)
     }
