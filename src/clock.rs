@@ -29,7 +29,8 @@ pub fn describe(time: Timestamp, zone: &TimeZone) -> Phrase {
         say!("Sunday"),
     ];
     let day = days[local.weekday().to_monday_zero_offset() as usize].clone();
-    day.then(format!("{} ({})", local.strftime(" %Y-%m-%d %H:%M %:z"), zone.iana_name().unwrap_or("local time")))
+    let name = zone.iana_name().map_or_else(|| say!("local time"), Phrase::from);
+    day.then(local.strftime(" %Y-%m-%d %H:%M %:z (").to_string()).then(name).then(")")
 }
 
 /// `2027-01-02 13:20`

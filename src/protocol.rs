@@ -24,7 +24,11 @@ pub enum Frame {
     Command {
         command: String,
     },
-    Interrupt,
+    Interrupt {
+        /// Only the turn that answers this message, so that a late one does not end the next.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<Value>,
+    },
     Ping,
     /// Every notification up to this one has been shown. On a WebSocket, a Pong says the same.
     Received {
@@ -118,6 +122,8 @@ pub enum Event {
         id: String,
         content: Phrase,
         memo: String,
+        /// Of the memo.
+        kind: Option<String>,
         late: bool,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         blocks: Option<Vec<Node>>,
@@ -134,6 +140,10 @@ pub enum Event {
     },
     DialogueReset {
         conversation: String,
+    },
+    /// The turn whose receipt had this `undo` has been undone.
+    Undone {
+        undo: String,
     },
     InterruptAck,
     Pong,
@@ -194,7 +204,7 @@ pub struct Entry {
     /// The start of a command's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
-    /// Of a turn's ending.
+    /// Of a turn's ending, and of the entry that says it was undone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undo: Option<String>,
 }
@@ -216,6 +226,7 @@ pub enum Role {
     Card,
     Receipt,
     Error,
+    Undone,
 }
 
 /// Journals store this and the next two types: see `agent::record`.

@@ -51,8 +51,8 @@ impl Telling {
             }
             Record::Asked { card, .. } => self.card = if card.choices.is_some() { card.details } else { card.summary },
             Record::Decided { outcome, answer } => {
-                let result = Phrase::join([outcome.phrase(), answer.into()], ": ");
-                entries.push(Entry { result: Some(result), ..Entry::new(Role::Card, std::mem::take(&mut self.card)) });
+                let about = Phrase::join([std::mem::take(&mut self.card), answer.into()], " → ");
+                entries.push(Entry { result: Some(outcome.phrase()), ..Entry::new(Role::Card, about) });
             }
             Record::Finished(note) => {
                 let entry =
@@ -67,6 +67,7 @@ impl Telling {
                 undo,
                 ..Entry::new(Role::Error, error)
             }),
+            Record::Undone { turn, said } => entries.push(Entry { undo: Some(turn), ..Entry::new(Role::Undone, said) }),
             _ => {}
         }
         entries
@@ -78,23 +79,25 @@ impl Telling {
     }
 }
 
-/// Blocks on the disk, as does all of this file.
-fn each(path: &Path, mut visit: impl FnMut(Entry)) -> Result<(), StoreError> {
-    let mut telling = Telling::default();
-    for record in Reader::<Record>::open(path)? {
-        telling.take(record?).into_iter().for_each(&mut visit);
-    }
-    telling.rest().for_each(visit);
-    Ok(())
+/// Visits the first `most`. Blocks on the disk, as does all of this file.
+fn each(path: &Path, most: usize, visit: impl FnMut(Entry)) -> Result<(), StoreError> {
+    let (mut telling, mut reader, mut failure) = (Some(Telling::default()), Reader::<Record>::open(path)?, Ok(()));
+    let next = || match reader.next() {
+        Some(Ok(record)) => Some(telling.as_mut()?.take(record)),
+        Some(Err(error)) => {
+            failure = Err(error);
+            None
+        }
+        None => Some(telling.take()?.rest().collect()),
+    };
+    std::iter::from_fn(next).flatten().take(most).for_each(visit);
+    failure
 }
 
 /// The last entries among the first `before`.
 pub fn page(path: &Path, before: usize) -> Result<Page, StoreError> {
     let (mut kept, mut bytes, mut earlier) = (VecDeque::new(), 0, 0);
-    each(path, |entry| {
-        if earlier + kept.len() == before {
-            return;
-        }
+    each(path, before, |entry| {
         let size = entry.text.size() + entry.output.as_ref().map_or(0, String::len);
         bytes += size;
         kept.push_back((entry, size));
@@ -110,14 +113,16 @@ pub fn page(path: &Path, before: usize) -> Result<Page, StoreError> {
 /// All of it, as Markdown.
 pub fn export(path: &Path, with_errors: bool) -> Result<Phrase, StoreError> {
     let mut parts = Vec::new();
-    each(path, |Entry { role, text, result, .. }| {
+    each(path, usize::MAX, |Entry { role, text, result, .. }| {
         let aside = |said: Phrase| "> ".phrase().then(said.map(&|words| words.replace('\n', "\n> ")));
         parts.push(match role {
             Role::User => say!("## You").then("\n\n").then(text),
             Role::Assistant => "## aibox\n\n".phrase().then(text),
             Role::Reasoning => return,
             Role::Error if !with_errors => return,
-            Role::Tool | Role::Card | Role::Receipt | Role::Error => aside(Phrase::join([Some(text), result], " → ")),
+            Role::Tool | Role::Card | Role::Receipt | Role::Error | Role::Undone => {
+                aside(Phrase::join([Some(text), result], " → "))
+            }
         });
     })?;
     Ok(Phrase::join(parts, "\n\n").then("\n"))

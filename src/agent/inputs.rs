@@ -129,10 +129,14 @@ impl Agent {
         Ok(is_new)
     }
 
-    /// Ends the running turn. Queued messages still run.
-    pub fn interrupt(self: &Arc<Self>, conversation: &Arc<Conversation>) {
+    /// Ends the running turn, or with `message` only if it answers that. Queued messages still run.
+    pub fn interrupt(self: &Arc<Self>, conversation: &Arc<Conversation>, message: Option<Value>) {
         let inner = conversation.inner();
-        if inner.has_runner || inner.state.turn.is_some() {
+        let is_meant = match message.map(|id| id.to_string()) {
+            Some(id) => inner.state.turn.as_ref().is_some_and(|turn| turn.message == id),
+            None => inner.has_runner || inner.state.turn.is_some(),
+        };
+        if is_meant {
             inner.cancel.cancel();
         }
         drop(inner);

@@ -74,6 +74,11 @@ pub enum Record {
     Marked,
     /// The keys of links that the `web` tool found.
     Links(Vec<u128>),
+    /// The person undid this turn.
+    Undone {
+        turn: String,
+        said: Phrase,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

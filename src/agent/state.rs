@@ -126,6 +126,7 @@ impl State {
                 }
                 self.links.extend(keys);
             }
+            Record::Undone { .. } => {}
             Record::Marked => self.marked = true,
             Record::Profile(profile) => self.profile = profile,
         }

@@ -9,6 +9,7 @@ use super::conversation::{Change, Conversation};
 use super::record::Record;
 use crate::gate::audit::{Actor, Kind};
 use crate::phrase::{Phrase, Say};
+use crate::protocol::Event;
 use crate::say;
 use crate::secret::random_hex;
 use crate::store::edits::{self, Cause, Edit, Entity};
@@ -241,8 +242,10 @@ impl Agent {
             .await;
         if let Some(conversation) = conversation.filter(|_| !undone.is_nothing()) {
             let notice = Record::Notice(format!("The user undid an earlier change. That {what}"));
+            let change = Change::of([notice, Record::Undone { turn: id.clone(), said: said.clone() }])
+                .telling(Event::Undone { undo: id });
             conversation
-                .commit_if(|inner| Ok::<_, StoreError>((Change::of((!inner.cleared).then_some(notice)), ())))
+                .commit_if(|inner| Ok::<_, StoreError>((if inner.cleared { Change::default() } else { change }, ())))
                 .await?;
         }
         Ok((said, undone.left.is_empty()))

@@ -26,10 +26,11 @@ impl Mailbox {
             pending.inspect_err(|error| tracing::error!("cannot read the outbox: {error}")).unwrap_or_default();
         self.newest_sent = pending.last().map_or(after, |last| last.id);
         self.unconfirmed.extend(pending.iter().cloned());
-        let event = |Notification { id, content, memo, late, .. }| Event::Notification {
+        let event = |Notification { id, content, memo, kind, late, .. }| Event::Notification {
             id: id.to_string(),
             content,
             memo,
+            kind: kind.map(|kind| format!("{kind:?}").to_lowercase()),
             late,
             blocks: None,
         };

@@ -152,7 +152,7 @@ pub(super) fn warnings(config: &Config) -> Vec<Phrase> {
     let mut warnings = Vec::new();
     for (name, server) in &config.mcp_servers {
         let hosts = server.hosts.iter().filter(|host| *host != ANY_PUBLIC_HOST);
-        let unreadable = hosts.filter_map(|host| crate::net::check_allow_entry(host).err()).map(Phrase::from);
+        let unreadable = hosts.filter_map(|host| crate::net::check_allow_entry(host).err());
         let written = server.env.iter().chain(&server.headers).filter(|(name, value)| is_written_secret(name, value));
         let written = written.map(|(name, _)| {
             say!("{name} looks like a secret. Put it in keys.env, and write {example} here", name, example = "${NAME}")

@@ -9,6 +9,7 @@ mod health;
 mod limit;
 mod mailbox;
 mod mcp;
+mod models;
 mod nightly;
 mod prompts;
 mod records;
@@ -144,19 +145,20 @@ impl App {
     }
 
     fn warnings(&self, config: &Config) -> Vec<Phrase> {
-        let withheld = config.sandbox.secrets.iter().filter(|name| self.agent.is_own_secret(config, name));
-        let withheld = withheld
-            .map(|name| say!("{name} is not granted: it is one of aibox's own secrets, which no command gets", name));
-        let unreadable = config.network.allow.iter().filter_map(|entry| {
-            Some(format!("network.allow: `{entry}`: ").phrase().then(crate::net::check_allow_entry(entry).err()?))
-        });
-        [
-            self.agent.models.warnings(config),
-            self.agent.policy(config).problems().iter().map(Say::phrase).collect(),
-            unreadable.chain(withheld).collect(),
-            mcp::warnings(config),
-        ]
-        .concat()
+        let withheld = |name: &String| match self.agent.kit.secrets.get(name) {
+            _ if self.agent.is_own_secret(config, name) => {
+                Some(say!("it is one of aibox's own secrets, which no command gets"))
+            }
+            None => Some(say!("it is not set in keys.env")),
+            Some(_) => None,
+        };
+        let secrets = config.sandbox.secrets.iter();
+        let secrets =
+            secrets.filter_map(|name| Some(say!("`{path}` is not granted: {why}", path = name, why = withheld(name)?)));
+        let hosts = config.network.allow.iter().filter_map(|entry| crate::net::check_allow_entry(entry).err());
+        let grants = hosts.map(|why| "network.allow: ".phrase().then(why)).chain(secrets).collect();
+        [self.agent.models.warnings(config), self.agent.policy(config).problems(), grants, mcp::warnings(config)]
+            .concat()
     }
 
     /// Why the open edition may not be served at `address`, if it may not.

@@ -21,8 +21,10 @@ impl Rendering {
             Event::History { .. } | Event::DialogueReset { .. } | Event::Notification { .. } => {
                 let mut event = Arc::unwrap_or_clone(event);
                 match &mut event {
-                    Event::Notification { content, blocks, .. } => {
-                        *blocks = Some(markdown::parse(&content.render(Language::current())))
+                    // Only a job's is a model's Markdown.
+                    Event::Notification { content, blocks, kind, .. } => {
+                        *blocks = (kind.as_deref() == Some("job"))
+                            .then(|| markdown::parse(&content.render(Language::current())))
                     }
                     Event::History { page, .. } => (self.0, ()) = (Stream::default(), render(page)),
                     _ => self.0 = Stream::default(),

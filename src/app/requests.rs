@@ -269,7 +269,9 @@ impl App {
         let memo = self.agent.kit.with_memos(move |memos| memos.get(&owner, &id)).await;
         format!(
             "“{}” ({job})",
-            memo.map_or("a deleted job".into(), |memo| crate::text::visible_line(&memo.spec.title, 60))
+            memo.map_or(say!("a deleted job").render(crate::phrase::Language::current()), |memo| {
+                crate::text::visible_line(&memo.spec.title, 60)
+            })
         )
     }
 

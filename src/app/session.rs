@@ -290,9 +290,9 @@ impl Session {
                 }
             }
             Frame::Command { command } => self.command(&agent.scrub(command)).await,
-            Frame::Interrupt => {
+            Frame::Interrupt { id } => {
                 self.reply(Event::InterruptAck);
-                agent.interrupt(&self.conversation);
+                agent.interrupt(&self.conversation, id);
             }
             Frame::Received { id } => self.confirm(id).await,
             Frame::Ping => self.reply(Event::Pong),

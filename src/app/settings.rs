@@ -7,24 +7,16 @@ use crate::config::Config;
 use crate::gate::audit::{Actor, Kind};
 use crate::llm::{self, Profile};
 use crate::phrase::{Phrase, Say};
-use crate::protocol::{Done, ModelChoice};
+use crate::protocol::Done;
+use crate::say;
 use crate::secret::{ExposeSecret, Secret};
 use crate::store::{StoreError, files, off_thread};
-use crate::{say, text};
 
 /// What only the file can change: each could lock the owner out, or put a secret in it.
 const BY_HAND: [&str; 6] = ["auth", "edition", "listen", "hosts", "tls", "proxy"];
 const LONGEST_SECRET: usize = 8 << 10;
 
-/// A profile that is about to be tried or saved.
-struct Wanted {
-    /// As `config.json` would have it.
-    written: Value,
-    profile: Profile,
-    key: Option<Secret>,
-}
-
-fn checked_secret(value: &str) -> Result<Secret, Phrase> {
+pub(super) fn checked_secret(value: &str) -> Result<Secret, Phrase> {
     let value = value.trim();
     match value.is_empty() || value.len() > LONGEST_SECRET || value.contains(char::is_control) {
         true => Err(say!("a key is one line of at most 8 KiB")),
@@ -70,7 +62,20 @@ impl App {
             return Done::failed(say!("`{key}` can be changed only in config.json", key));
         }
         let keys = Phrase::join(changes.keys(), say!(", "));
-        match self.change_config(changes.into(), Vec::new()).await {
+        let (changes, path) = (Value::from(changes), self.agent.home.path("config.json"));
+        let change = async {
+            let patch = changes.clone();
+            let after = off_thread(move || Config::parse(&Config::edited(&path, &patch)?))
+                .await
+                .map_err(|error| error.problem())?;
+            // In the file, a grant that gives nothing is only a warning. In a form it is a mistake.
+            let known = self.warnings(&self.agent.config());
+            match self.warnings(&after).into_iter().find(|warning| !known.contains(warning)) {
+                Some(warning) => Err(warning),
+                None => self.change_config(changes, Vec::new()).await,
+            }
+        };
+        match change.await {
             Ok(()) => self.note_setting(person, say!("Saved: {keys}.", keys)).await,
             Err(error) => Done::failed(error),
         }
@@ -108,58 +113,5 @@ impl App {
         };
         off_thread(change).await?;
         self.reload().await.map(drop).map_err(|error| error.phrase())
-    }
-
-    fn wanted(&self, choice: &ModelChoice) -> Result<Wanted, Phrase> {
-        let given =
-            |text: &Option<String>| text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
-        let key = given(&choice.key).as_deref().map(checked_secret).transpose()?;
-        let (name, model) = (given(&choice.name).unwrap_or("main".into()), given(&choice.model).unwrap_or("-".into()));
-        // People type a server on their network as `nas:11434`.
-        let address = given(&choice.api_url).map(|url| if url.contains("://") { url } else { format!("http://{url}") });
-        let mut written = json!({
-            "provider": given(&choice.provider), "api_url": address, "model": model, "context_tokens": choice.context_tokens,
-            "api_key_env": null, "dialect": null,
-        });
-        if let Some(key) = &key {
-            self.agent.kit.secrets.remember(key);
-        }
-        if address.is_some() {
-            // Its own variable, so that no other server's key is replaced or sent there.
-            let variable =
-                format!("{}_MODEL_KEY", name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
-            written["api_key_env"] = if key.is_some() { variable.into() } else { "".into() };
-        }
-        let config =
-            Config::parse(&json!({ "models": { &name: &written } }).to_string()).map_err(|error| error.phrase())?;
-        let profile = self.agent.models.profile(&config, None).map_err(|error| error.phrase())?;
-        Ok(Wanted { written, profile, key })
-    }
-
-    pub(super) async fn list_models(&self, choice: &ModelChoice) -> Done {
-        let list = async {
-            let Wanted { profile, key, .. } = self.wanted(choice)?;
-            self.agent.models.offered(&profile, key).await.map_err(|error| error.phrase())
-        };
-        list.await.map_or_else(Done::failed, |models| Done::new(true, "", models))
-    }
-
-    /// Asks the model something, and saves it only if it answers.
-    pub(super) async fn save_model(&self, person: &str, choice: &ModelChoice) -> Done {
-        let save = async {
-            let Wanted { written, profile, key } = self.wanted(choice)?;
-            let answer = self.agent.models.try_out(&profile, key.clone()).await.map_err(|error| error.phrase())?;
-            // The profiles that keys alone imply would vanish with the first one that is written down.
-            let mut models =
-                if self.agent.config().models.is_empty() { self.agent.models.implied() } else { Map::new() };
-            models.retain(|_, implied| implied["provider"] != written["provider"]);
-            models.insert(profile.name.clone(), written);
-            let changes = json!({ "models": models, "default_model": profile.name });
-            self.change_config(changes, profile.key_env.zip(key).into_iter().collect()).await?;
-            let saved =
-                self.note_setting(person, say!("Saved: {keys}.", keys = format!("models.{}", profile.name))).await;
-            Ok::<_, Phrase>(Done { json: text::clip(answer.trim(), 200).into(), ..saved })
-        };
-        save.await.unwrap_or_else(Done::failed)
     }
 }

@@ -132,7 +132,7 @@ impl Turn {
             if let Some(first) = self.stopping.replace(status) {
                 return Ok(first);
             }
-            self.connection.send(&Frame::Interrupt).await?;
+            self.connection.send(&Frame::Interrupt { id: None }).await?;
             deadline = Instant::now() + ENDING_PATIENCE;
         }
     }
@@ -206,9 +206,11 @@ impl Turn {
     fn put(&mut self, card: Card) -> Option<u8> {
         self.progress(&format!("\n{}\n{}\n", card.summary, card.details));
         if io::stdin().is_terminal() && io::stderr().is_terminal() {
-            self.prompt = Some(spawn_blocking(move || {
-                card::settle(card, |question| terminal::read(&question.to_string())).unwrap_or(Frame::Interrupt)
-            }));
+            let question = card::question(&card) + " ";
+            let decide = move || {
+                std::iter::from_fn(|| terminal::read(&question)).find_map(|typed| card::decision(&card, &typed))
+            };
+            self.prompt = Some(spawn_blocking(move || decide().unwrap_or(Frame::Interrupt { id: None })));
             return None;
         }
         let need = if card.choices.is_some() { "an answer" } else { "approval" };

@@ -31,8 +31,9 @@ pub fn with_host(
     needs_config: bool,
     work: impl AsyncFnOnce(&mut Served) -> Result<u8, CliError>,
 ) -> Result<u8, CliError> {
+    let language = Config::load(&home.path("config.json")).map(|config| config.language).unwrap_or_default();
     let (runtime, mut served) = (runtime()?, Served { home, needs_config, host: None });
-    let status = runtime.block_on(work(&mut served));
+    let status = runtime.block_on(language.serve(work(&mut served)));
     // A prompt may still be reading the terminal.
     runtime.shutdown_background();
     status
@@ -72,7 +73,7 @@ impl Connection {
             let event = tokio::select! {
                 event = connection.next() => event?,
                 Some(_) = async { stops.as_mut()?.next().await } => {
-                    connection.send(&Frame::Interrupt).await?;
+                    connection.send(&Frame::Interrupt { id: None }).await?;
                     continue;
                 }
             };

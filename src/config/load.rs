@@ -37,6 +37,18 @@ impl Say for ConfigError {
     }
 }
 
+impl ConfigError {
+    /// For someone who filled in a form, and has no file in front of them.
+    pub fn problem(&self) -> Phrase {
+        match self {
+            Self::Key { key, problem, .. } => {
+                format!("`{}`: ", key.rsplit('.').next().unwrap_or(key)).phrase().then(problem)
+            }
+            other => other.phrase(),
+        }
+    }
+}
+
 impl From<jsonc_parser::errors::ParseError> for ConfigError {
     fn from(error: jsonc_parser::errors::ParseError) -> Self {
         Self::Syntax { line: error.line_display(), problem: error.kind().to_string() }

@@ -246,17 +246,17 @@ impl Action {
             Self::Proxy { address: None, .. } => say!("Stop using the proxy that was set"),
             Self::Command { kind: CommandKind::Background, .. } => say!("Start a background command"),
             Self::Write(FileChange { path, old_size: None, new_size, .. }) => {
-                say!("Create {path} ({new_size} bytes)", path, new_size)
+                say!("Create {path} ({new_size} byte[s])", path, new_size)
             }
             Self::Write(FileChange { path, old_size: Some(old), new_size, .. }) => {
-                say!("Change {path} ({old} → {new_size} bytes)", path, old, new_size)
+                say!("Change {path} ({old} → {new_size} byte[s])", path, old, new_size)
             }
-            Self::Delete { path, size: Some(size) } => say!("Delete {path} ({size} bytes)", path, size),
+            Self::Delete { path, size: Some(size) } => say!("Delete {path} ({size} byte[s])", path, size),
             Self::Delete { path, size: None } => say!("Delete {path}", path),
             Self::Move { from, to } => say!("Move {from} to {to}", from, to),
             Self::Prompt(FileChange { path, old_size, new_size, .. }) => {
                 say!(
-                    "Rewrite the prompt {path} ({old} → {new_size} bytes)",
+                    "Rewrite the prompt {path} ({old} → {new_size} byte[s])",
                     path,
                     old = old_size.unwrap_or(0),
                     new_size

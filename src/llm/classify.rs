@@ -124,7 +124,10 @@ impl Complaint {
         } else if status == Some(413) || self.is_overflow() {
             Fault::overflow(self.context_limit())
         } else if let Some(advice) = self.advice(NO_TOOLS) {
-            Fault::new(ErrorKind::NotConfigured, say!("cannot use tools")).advising(advice)
+            Fault {
+                lacks_tools: true,
+                ..Fault::new(ErrorKind::NotConfigured, say!("cannot use tools")).advising(advice)
+            }
         } else {
             self.judge_status(status)
         };

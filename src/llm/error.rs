@@ -88,6 +88,8 @@ pub struct Fault {
     pub quote: String,
     /// Replaces the kind's usual advice.
     pub advice: Option<Phrase>,
+    /// Its advice is then about the server, not the profile.
+    pub lacks_tools: bool,
     /// Whether the same request may soon succeed.
     pub retry: bool,
     /// How long the server asked to be left alone.
@@ -97,7 +99,7 @@ pub struct Fault {
 impl Fault {
     pub fn new(kind: ErrorKind, cause: Phrase) -> Self {
         let retry = matches!(kind, ErrorKind::Transient | ErrorKind::RateLimit);
-        Self { kind, cause, quote: String::new(), advice: None, retry, wait: None }
+        Self { kind, cause, quote: String::new(), advice: None, lacks_tools: false, retry, wait: None }
     }
 
     pub fn transient(cause: Phrase) -> Self {
@@ -134,14 +136,29 @@ impl Fault {
     }
 
     pub fn explain(&self, profile: &Profile, secrets: &Secrets) -> ModelError {
+        let advice = self.advice.clone().unwrap_or_else(|| self.usual_advice(profile));
+        self.told(self.summary(profile), advice, profile, secrets)
+    }
+
+    /// For someone who is filling in a form: there is no profile yet, and no file to check.
+    pub fn explain_trial(&self, profile: &Profile, secrets: &Secrets) -> ModelError {
+        let advice = match self.kind {
+            _ if self.lacks_tools => self.advice.phrase(),
+            ErrorKind::BadKey => say!("Check the key."),
+            ErrorKind::OutOfMoney => say!("Add credit with the provider."),
+            ErrorKind::RateLimit => say!("Try again shortly."),
+            _ => say!("Check the address and the model, and that the server is running."),
+        };
+        self.told(say!("The test {cause}", cause = self.cause), advice, profile, secrets)
+    }
+
+    fn told(&self, summary: Phrase, advice: Phrase, profile: &Profile, secrets: &Secrets) -> ModelError {
         // Masked before it is cut, or half a key could show.
         let masked = secrets.mask(self.quote.as_str());
         let words: Vec<_> = masked.split_whitespace().take(LONGEST_QUOTE).collect();
         let quote = text::visible_line(&words.join(" "), LONGEST_QUOTE);
-        let what = Phrase::join([self.summary(profile), quote.trim_end_matches('.').into()], ": ");
-        let message =
-            say!("{what}. {advice}", what, advice = self.advice.clone().unwrap_or_else(|| self.usual_advice(profile)));
-        ModelError::new(self.kind, &profile.name, message)
+        let what = Phrase::join([summary, quote.trim_end_matches('.').into()], ": ");
+        ModelError::new(self.kind, &profile.name, say!("{what}. {advice}", what, advice))
     }
 
     fn usual_advice(&self, profile: &Profile) -> Phrase {

@@ -89,19 +89,20 @@ impl Models {
     /// The models that the profile's server lists. Without `key`, the profile's own is used.
     pub async fn offered(&self, profile: &Profile, key: Option<Secret>) -> Result<Vec<String>, ModelError> {
         let offered = trial::offered(&self.client, &self.candidate(profile, key)?).await;
-        offered.map_err(|fault| fault.explain(profile, &self.secrets))
+        offered.map_err(|fault| fault.explain_trial(profile, &self.secrets))
     }
 
     /// What the model says to a greeting.
     pub async fn try_out(&self, profile: &Profile, key: Option<Secret>) -> Result<String, ModelError> {
         let greeting = trial::greeting(&self.client, &self.candidate(profile, key)?).await;
-        greeting.map_err(|fault| fault.explain(profile, &self.secrets))
+        greeting.map_err(|fault| fault.explain_trial(profile, &self.secrets))
     }
 
     fn candidate(&self, profile: &Profile, key: Option<Secret>) -> Result<Candidate, ModelError> {
         match key {
             Some(_) => Ok(Candidate { profile: profile.clone(), key }),
-            None => Candidate::new(profile.clone(), &self.secrets),
+            None => Candidate::new(profile.clone(), &self.secrets)
+                .map_err(|error| ModelError::new(error.kind, &profile.name, say!("This provider needs a key."))),
         }
     }
 

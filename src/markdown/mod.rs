@@ -75,10 +75,27 @@ fn parser(text: &str) -> Parser<'_> {
     Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
 }
 
+/// A noncharacter, which counts as a letter while the text is parsed and is then taken out.
+const PAD: char = '\u{fdd0}';
+
+fn is_wide_punctuation(c: char) -> bool {
+    matches!(c, '‘'..='‟' | '…' | '—' | '\u{3000}'..='\u{303f}' | '\u{ff00}'..='\u{ff65}') && !c.is_alphanumeric()
+}
+
+/// CommonMark wants a space beside `**` when there is punctuation on its inside. Chinese has no spaces: `**注意：**明天`.
+fn padded(text: &str) -> String {
+    let pad = |(at, piece): (usize, &str)| {
+        let before = (at > 0 && piece.starts_with(is_wide_punctuation)).then_some(PAD);
+        let after = piece.strip_suffix("**").filter(|rest| rest.ends_with(is_wide_punctuation));
+        String::from_iter(before) + &after.map_or(piece.to_owned(), |rest| format!("{rest}{PAD}**"))
+    };
+    text.split_inclusive("**").enumerate().map(pad).collect()
+}
+
 /// The blocks of `text`.
 pub fn parse(text: &str) -> Vec<Node> {
     let mut builder = Builder::default();
-    TextMergeStream::new(parser(text)).for_each(|event| builder.take(event));
+    TextMergeStream::new(parser(&padded(text))).for_each(|event| builder.take(event));
     builder.blocks
 }
 
@@ -108,11 +125,11 @@ impl Builder {
                     self.add(Node::Element(element));
                 }
             }
-            Event::Text(text) => self.words(&text),
-            Event::Code(code) => self.add(Node::element(Tag::Code, "", vec![Node::Text(code.into_string())])),
+            Event::Text(text) => self.words(&text.replace(PAD, "")),
+            Event::Code(code) => self.add(Node::element(Tag::Code, "", vec![Node::Text(code.replace(PAD, ""))])),
             // Models break lines in table cells with it.
             Event::InlineHtml(html) if matches!(&*html, "<br>" | "<br/>" | "<br />") => self.take(Event::HardBreak),
-            Event::Html(html) | Event::InlineHtml(html) => self.add(Node::Text(html.into_string())),
+            Event::Html(html) | Event::InlineHtml(html) => self.add(Node::Text(html.replace(PAD, ""))),
             // In a chat, a new line is meant as one.
             Event::SoftBreak | Event::HardBreak => self.add(Node::element(Tag::Break, "", Vec::new())),
             Event::Rule => self.add(Node::element(Tag::Rule, "", Vec::new())),
@@ -186,7 +203,8 @@ impl Builder {
 }
 
 fn link(address: &str) -> Option<(Tag, String)> {
-    let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"))?;
+    let url =
+        Url::parse(&address.replace(PAD, "")).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"))?;
     Some((Tag::Link, url.into()))
 }
 
@@ -194,7 +212,14 @@ fn link(address: &str) -> Option<(Tag, String)> {
 fn bare_address(text: &str) -> Option<(&str, &str, &str)> {
     let is_start = |&at: &usize| text[at..].starts_with("http://") || text[at..].starts_with("https://");
     let (before, rest) = text.split_at(text.match_indices("http").map(|(at, _)| at).find(is_start)?);
-    let word = rest.split(|c: char| !c.is_ascii_graphic() || "<>\"".contains(c)).next()?;
+    let ends_before = |&((_, last), (_, next)): &((usize, char), (usize, char))| match next {
+        '<' | '>' | '"' => true,
+        // Chinese puts no space after an address, but a name in one starts after a separator.
+        '\u{2e80}'.. => !next.is_alphanumeric() || last.is_ascii_alphanumeric(),
+        _ => !next.is_ascii_graphic() && !next.is_alphanumeric(),
+    };
+    let word =
+        rest.char_indices().zip(rest.char_indices().skip(1)).find(ends_before).map_or(rest, |(_, (at, _))| &rest[..at]);
     let is_closed = word.contains('(');
     let address = word.trim_end_matches(|c| ".,;:!?']".contains(c) || c == ')' && !is_closed);
     Some((before, address, &rest[address.len()..]))
@@ -224,6 +249,26 @@ mod tests {
             "https://example.com/c",
         ];
         assert_eq!(links(&parse(text)), expected);
+    }
+
+    #[test]
+    fn an_address_keeps_its_own_letters_and_not_the_sentences() {
+        let found = links(&parse("https://example.com/München, https://example.com/北京。见https://example.com/a然后"));
+        assert_eq!(
+            found,
+            ["M%C3%BCnchen", "%E5%8C%97%E4%BA%AC", "a"].map(|path| format!("https://example.com/{path}"))
+        );
+    }
+
+    #[test]
+    fn bold_works_beside_chinese_punctuation() {
+        let [Node::Element(paragraph)] = &parse("**注意：**明天有雨，**“重点”**是带伞。`：**`")[..]
+        else {
+            panic!("not one block")
+        };
+        let parts = paragraph.children.iter().map(|node| (matches!(node, Node::Element(_)), node.text()));
+        let expected = [(true, "注意："), (false, "明天有雨，"), (true, "“重点”"), (false, "是带伞。"), (true, "：**")];
+        assert_eq!(parts.collect::<Vec<_>>(), expected.map(|(is_marked, text)| (is_marked, text.to_owned())));
     }
 
     #[test]

@@ -6,6 +6,8 @@ use ipnet::IpNet;
 
 use super::Target;
 use super::ranges::{Interfaces, Reach};
+use crate::phrase::Phrase;
+use crate::say;
 
 enum Entry {
     Subnet(IpNet),
@@ -13,12 +15,12 @@ enum Entry {
 }
 
 /// Why `entry` cannot be in `network.allow`, if it cannot.
-pub fn check_allow_entry(entry: &str) -> Result<(), String> {
+pub fn check_allow_entry(entry: &str) -> Result<(), Phrase> {
     let is_reserved = |address| Interfaces::default().reach(address) == Reach::Reserved;
     match parse(entry) {
-        None => Err(format!("`{entry}` is not a host, host:port or subnet, such as nas.local:5000 or 10.0.0.0/24")),
+        None => Err(say!("`{entry}` is not a host, host:port or subnet, such as nas.local:5000 or 10.0.0.0/24", entry)),
         Some(Entry::Host(host, _)) if host.parse().is_ok_and(is_reserved) => {
-            Err(format!("`{entry}` is a reserved address, which nothing opens"))
+            Err(say!("`{entry}` is a reserved address, which nothing opens", entry))
         }
         Some(_) => Ok(()),
     }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::wire::{Access, Limits, Network, Share};
 use crate::config::{SandboxConfig, device_prefixes};
+use crate::phrase::{Phrase, Say};
+use crate::say;
 
 pub(super) const SYSTEM_FOLDERS: [&str; 10] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys", "/var/lib/dpkg"];
@@ -80,9 +82,9 @@ impl Policy {
     }
 
     /// Each grant that is not in effect, and why.
-    pub fn problems(&self) -> Vec<String> {
+    pub fn problems(&self) -> Vec<Phrase> {
         let absent = self.config.devices.iter().filter(|name| devices(name).is_empty());
-        let absent = absent.map(|name| format!("`{name}` is not granted: there is no such character device"));
+        let absent = absent.map(|name| say!("`{name}` is not granted: there is no such character device", name));
         self.grants().filter_map(Result::err).chain(absent).collect()
     }
 
@@ -109,39 +111,42 @@ impl Policy {
     }
 
     /// Why `folder` could not be granted, if it could not.
-    pub fn check_grant(&self, folder: &Path, for_writing: bool) -> Result<(), String> {
+    pub fn check_grant(&self, folder: &Path, for_writing: bool) -> Result<(), Phrase> {
         self.grant(folder, if for_writing { Access::Write } else { Access::Read }).map(drop)
     }
 
-    fn grants(&self) -> impl Iterator<Item = Result<Share, String>> {
+    fn grants(&self) -> impl Iterator<Item = Result<Share, Phrase>> {
         let read = self.config.read.iter().map(|path| (path, Access::Read));
         let write = self.config.write.iter().map(|path| (path, Access::Write));
         read.chain(write).map(|(path, access)| {
-            self.grant(path, access).map_err(|why| format!("`{}` is not granted: {why}", path.display()))
+            self.grant(path, access).map_err(|why| say!("`{path}` is not granted: {why}", path = path.display(), why))
         })
     }
 
-    fn grant(&self, named: &Path, access: Access) -> Result<Share, String> {
-        let path = fs::canonicalize(named).map_err(|error| error.to_string())?;
+    fn grant(&self, named: &Path, access: Access) -> Result<Share, Phrase> {
+        let path = fs::canonicalize(named).map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => say!("there is no such file or folder"),
+            _ => error.phrase(),
+        })?;
         if path.starts_with(&self.home) || path.starts_with(&self.workspace) {
-            return Err("it is inside aibox's home".into());
+            return Err(say!("it is inside aibox's home"));
         }
         if path.parent().is_none()
             || path == Path::new("/tmp")
             || ["/proc", "/dev"].iter().any(|own| path.starts_with(own))
         {
-            return Err("commands have their own /, /proc, /dev and /tmp".into());
+            return Err(say!("commands have their own /, /proc, /dev and /tmp"));
         }
         let holds_aibox =
             || self.home.starts_with(&path) || std::env::current_exe().is_ok_and(|own| own.starts_with(&path));
         if access == Access::Write && holds_aibox() {
-            return Err("it holds aibox's home or binary, which no command may write".into());
+            return Err(say!("it holds aibox's home or binary, which no command may write"));
         }
         if access == Access::Write
             && nix::sys::statvfs::statvfs(&path)
                 .is_ok_and(|disk| disk.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY))
         {
-            return Err("aibox itself sees it read-only".into());
+            return Err(say!("aibox itself sees it read-only"));
         }
         // Else a command could swap a granted folder for a link to any other.
         let is_movable = |parent: &Path| {
@@ -150,7 +155,7 @@ impl Policy {
             writable.chain([self.workspace.clone()]).any(|folder| parent.starts_with(folder))
         };
         if named.ancestors().skip(1).any(is_movable) {
-            return Err("it is inside a folder that commands can write".into());
+            return Err(say!("it is inside a folder that commands can write"));
         }
         Ok(Share { path, access })
     }

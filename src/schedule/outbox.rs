@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use redb::{ReadableTable, ReadableTableMetadata, TableDefinition, WriteTransaction};
 use serde::{Deserialize, Serialize};
 
-use super::{Memo, Memos, Priority, Run, limits};
+use super::{Kind, Memo, Memos, Priority, Run, limits};
 use crate::phrase::Phrase;
 use crate::say;
 use crate::store::StoreError;
@@ -26,6 +26,8 @@ pub struct Notification {
     pub id: u64,
     pub owner: String,
     pub memo: String,
+    /// `None` when it is the box's own, from no memo.
+    pub kind: Option<Kind>,
     /// Complete in itself: it also says what was late or dropped.
     pub content: Phrase,
     pub late: bool,
@@ -58,6 +60,7 @@ pub(super) fn push(
         id,
         owner: memo.spec.owner.clone(),
         memo: memo.spec.id.clone(),
+        kind: Some(memo.kind()),
         content: Phrase::lines([Some(content), run.lateness(&memo.zone())]),
         late: run.is_late(),
         due: run.due,
@@ -127,6 +130,7 @@ impl Memos {
                 id: new_id(change)?,
                 owner: owner.to_owned(),
                 memo: String::new(),
+                kind: None,
                 content,
                 late: false,
                 due: now.as_second(),

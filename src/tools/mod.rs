@@ -275,13 +275,12 @@ impl Output {
 
     /// How the call went, in a few words.
     pub fn gist(&self) -> Phrase {
-        let count = self.text.lines().count();
         match (&self.said, self.exit) {
-            (Some(said), _) if count <= 1 || !self.ok => said.clone(),
+            (Some(said), _) if !self.text.contains('\n') || !self.ok => said.clone(),
             (_, Some(exit)) if !self.ok => exit.phrase(),
             _ if !self.ok => say!("failed"),
-            _ if count == 0 => say!("done"),
-            _ => say!("done, with {count} line[s] for the agent", count),
+            (_, Some(_)) => say!("finished without errors"),
+            _ => say!("done"),
         }
     }
 

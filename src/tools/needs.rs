@@ -11,7 +11,6 @@ use super::{Context, Role, ToolError, web};
 use crate::config::Edition;
 use crate::gate::needs::{COMMAND, FOLDER, HOST, LAN, SCRIPT, SECRET, WRITE};
 use crate::gate::{Scope, Script};
-use crate::phrase::Phrase;
 use crate::say;
 use crate::schedule::Work;
 use crate::workspace::{FileError, LastLink, Place};
@@ -99,9 +98,7 @@ pub async fn checked(need: &str, context: &Context<'_>) -> Result<Scope, ToolErr
             .err()
             .map(|_| say!("a job has no tool `{tool}`", tool = scope.tool)),
         kind if kind != HOST && context.config.edition == Edition::Open => Some(say!("this edition has no such thing")),
-        FOLDER | WRITE => {
-            context.confinement.policy.check_grant(value.as_ref(), scope.tool == WRITE).err().map(Phrase::from)
-        }
+        FOLDER | WRITE => context.confinement.policy.check_grant(value.as_ref(), scope.tool == WRITE).err(),
         SECRET if context.host.is_own_secret(&value) => {
             Some(say!("it is one of aibox's own secrets, which no command gets"))
         }

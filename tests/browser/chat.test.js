@@ -36,6 +36,10 @@ scenario("reject, approve and undo, with two tabs in step", cautious, async (box
   await page.reload();
   await press(page, "Undo");
   await see(page, "Undone. That changed list.txt");
+  await other.getByRole("button", { name: "Undo" }).waitFor({ state: "detached" });
+  await page.reload();
+  await see(page, "Undone. That changed list.txt");
+  assert.equal(await page.getByRole("button", { name: "Undo" }).count(), 0);
   assert.equal(readFileSync(box.path("list.txt"), "utf8"), "milk\neggs\n");
 });
 
@@ -322,4 +326,32 @@ scenario("conversations are listed, found, renamed, exported, compacted and dele
     (await box.post("api", { conversations: { limit: 9 } })).map(({ title }) => title),
     ["About the bicycle"],
   );
+});
+
+scenario("an unsent first message stays in the list when its chat is left", desktop, async (box, size) => {
+  const page = await box.open(size);
+  await say(page, "Older");
+  await turnsEnd(page, 1);
+  box.network.cut(true);
+  await page.getByRole("link", { name: "New chat" }).click();
+  await say(page, "Written offline");
+  await page.getByRole("link", { name: "Older" }).click();
+  await page.waitForEvent("console");
+  box.network.restore();
+  await turnsEnd(page, 1);
+  await page.getByRole("link", { name: "Written offline Not sent" }).click();
+  await page.locator(".log .bubble", { hasText: "Written offline" }).waitFor();
+  await turnsEnd(page, 1);
+  assert.equal(box.model.requests.length, 2);
+  box.expectErrors(/WebSocket connection|ERR_(CONNECTION|EMPTY|SOCKET)/);
+});
+
+scenario("what only looks like a command can be sent, and a reminder's text stays text", desktop, async (box, size) => {
+  const page = await box.open(size);
+  await say(page, "/tmp is full");
+  await press(page, "Send it as a message");
+  await turnsEnd(page, 1);
+  assert.deepEqual(await texts(page, ".bubble"), ["/tmp is full"]);
+  await say(page, "/remind +1s buy 2*3*4 screws");
+  await page.locator(".notice", { hasText: "Reminder: buy 2*3*4 screws" }).waitFor();
 });

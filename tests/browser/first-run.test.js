@@ -22,6 +22,7 @@ scenario("from the printed link to the first answer", { fresh: true }, async (bo
   await press(page, "Next");
   await see(page, "did not get its API key accepted");
   box.expectErrors(/status of 422/);
+  await see(page, "Check the key.");
   await page.getByLabel("API key").fill(KEY);
   await press(page, "Next");
   await page.locator("[name=model]").selectOption("small-model");

@@ -41,6 +41,8 @@ fn foreign_hosts_and_origins_are_refused_even_with_the_token() {
         (vec![("Origin", "https://pi.example.net"), ("Host", "pi.example.net")], true),
         (vec![("Origin", "https://pi.example.net")], true),
         (vec![("Origin", "http://evil.example")], false),
+        (vec![("Origin", "https://pi.example.net:8123")], false),
+        (vec![("Origin", "http://pi.example.net"), ("Host", "pi.example.net:8765")], false),
         (vec![("Origin", "null")], false),
         (vec![("Origin", "http://127.0.0.1:1")], false),
         (vec![("Host", "evil.example")], false),

@@ -49,6 +49,9 @@ fn a_wrong_setting_changes_nothing() {
     let before = std::fs::read(rig.home.join("config.json")).unwrap();
     for (request, cause) in [
         (json!({"configure": {"timezone": "Mars/Base"}}), "is not a time zone"),
+        (json!({"configure": {"network": {"allow": ["192.168.1.*"]}}}), "is not a host"),
+        (json!({"configure": {"sandbox": {"secrets": ["UNSET"]}}}), "not set in keys.env"),
+        (json!({"configure": {"sandbox": {"read": ["/no/such/folder"]}}}), "no such file or folder"),
         (json!({"configure": {"auth": {"token": "x"}}}), "only in config.json"),
         (json!({"save_secret": {"name": "A", "value": "x\nAIBOX_TOKEN=y"}}), "one line"),
         (json!({"save_secret": {"name": "AIBOX_TOKEN", "value": "x"}}), "AIBOX_"),
@@ -76,7 +79,7 @@ fn a_model_is_saved_only_once_it_has_answered_and_gets_no_other_servers_key() {
 fn a_models_key_is_not_given_to_commands_even_if_granted() {
     let chat = Chat::with(Provider::script(vec![]), |rig| _ = rig.set(json!({"sandbox": {"secrets": ["TEST_KEY"]}})));
     assert_eq!(chat.rig.exec("echo ${#TEST_KEY}").ok(), "0\n");
-    has(chat.daemon.api(json!("settings"))["json"]["warnings"].to_string(), "TEST_KEY is not granted");
+    has(chat.daemon.api(json!("settings"))["json"]["warnings"].to_string(), "`TEST_KEY` is not granted");
 }
 
 #[test]
@@ -116,4 +119,19 @@ fn a_deleted_conversation_leaves_no_title() {
     chat.socket.until(&["dialogue_reset"]);
     assert_eq!(chat.daemon.api(json!({"find_conversations": {"query": "Gifts"}}))["json"], json!([]));
     has(text(&chat.daemon.api(json!({"export": {"conversation": conversation}}))["remark"]), "no such conversation");
+}
+
+#[test]
+fn a_late_interrupt_does_not_end_another_turn() {
+    let mut chat = Chat::new(vec![Step::text("First"), Step::text_then_stall("Second")]);
+    for id in ["one", "two"] {
+        chat.socket.send(json!({"type": "message", "content": id, "id": id}));
+    }
+    chat.socket.rest().answer();
+    chat.socket.until(&["chunk"]);
+    chat.socket.send(json!({"type": "interrupt", "id": "one"}));
+    chat.socket.until(&["interrupt_ack"]);
+    assert_eq!(chat.daemon.join(&chat.socket.conversation).until(&["history"]).last()["running"], true);
+    chat.socket.send(json!({"type": "interrupt", "id": "two"}));
+    chat.socket.rest().error("interrupted");
 }

@@ -63,22 +63,51 @@ fn a_card_is_answered_in_place_and_ctrl_c_interrupts() {
     terminal.at("›", &["Write ti", "BSpace", "BSpace", "it", "Enter"]);
     terminal.see("+hello");
     assert_eq!(rig.read("a.txt"), None);
-    terminal.at("[a]lways:", &["y", "Enter"]);
+    terminal.at("[a]lways\n›", &["y", "Enter"]);
     terminal.see("It is written.\n\na │ b\n1 │ two\n\n• one\n• ]0;ownedtwo\n\n1 tool call; added a.txt.");
     has(terminal.tmux(&["capture-pane", "-p", "-e"]), "\x1b[1mwritten");
 
     terminal.at("›", &["Up", " again", "Enter"]);
     terminal.at("Let me think", &["C-c"]);
     terminal.see("› Write it again\nLet me think\n\nInterrupted.");
-    terminal.at("›", &["/remi", "Tab", " +1s tea", "Enter"]);
+    terminal.at("›", &["/remi", "Tab", &format!(" +1s tea {KEY}"), "Enter"]);
     terminal.see("Reminder: tea");
     terminal.at("›", &["C-d"]);
     terminal.see("exit 0\necho");
+
+    assert!(rig.holding(KEY).is_empty());
 
     let again = Terminal::open(rig, "chat");
     again.at("›", &["Up", "Up"]);
     again.see("› Write it again");
     assert!(!again.screen().contains("Reminder: tea"));
+}
+
+#[test]
+fn a_line_is_read_by_the_card_that_is_open_when_it_ends() {
+    let mut chat = Chat::cautious(vec![
+        Step::text("Hello"),
+        write("a", "1"),
+        Step::text("One"),
+        write("b", "2"),
+        Step::text("Two"),
+    ]);
+    chat.socket.say("Hi").answer();
+    let terminal = Terminal::open(&chat.rig, &format!("chat --conversation {}", chat.socket.conversation));
+    terminal.at("›", &[]);
+    chat.socket.say("From the page").card();
+    terminal.see("› From the page\nCreate a");
+    terminal.at("[a]lways\n›", &["y", "Enter"]);
+    assert_eq!(chat.socket.rest().answer(), "One");
+
+    terminal.at("›", &["Another", "Enter"]);
+    let card = chat.socket.rest().card();
+    terminal.at("[a]lways\n›", &[]);
+    assert_eq!(chat.socket.decide(&card, true).answer(), "Two");
+    terminal.see("added b");
+    terminal.at("›", &["yes", "Enter"]);
+    chat.socket.rest().answer();
+    assert!(chat.provider.last().last_user().ends_with("yes"));
 }
 
 #[test]

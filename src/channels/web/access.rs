@@ -95,7 +95,13 @@ pub fn check_names(headers: &HeaderMap, configured: &[String]) -> Result<(), For
     let is_same_site = |origin: &Url| {
         origin.port() == host.port() && (origin.host() == host.host() || is_own_name(origin) && is_own_name(&host))
     };
-    let origin = Url::parse(&named).ok().filter(|origin| is_same_site(origin) || is_configured(origin));
+    // A proxy may change `Host`, or drop its port. Else another port of the same name is another site.
+    let is_proxied = |origin: &Url| {
+        let is_listed = |known: Url| known.host() == origin.host() && known.port() == origin.port();
+        (origin.host() != host.host() || host.port().is_none())
+            && configured.iter().filter_map(|name| site(name)).any(is_listed)
+    };
+    let origin = Url::parse(&named).ok().filter(|origin| is_same_site(origin) || is_proxied(origin));
     origin.map(drop).ok_or_else(|| foreign("Origin", &named))
 }
 

@@ -8,9 +8,6 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Context, Editor, ExternalPrinter, Helper};
 
-use crate::cli::card;
-use crate::protocol::{Card, Frame};
-
 const HISTORY_KEPT: usize = 500;
 
 struct Commands(Vec<String>);
@@ -29,6 +26,12 @@ impl rustyline::hint::Hinter for Commands {
 impl rustyline::highlight::Highlighter for Commands {}
 impl rustyline::validate::Validator for Commands {}
 impl Helper for Commands {}
+
+pub enum Typed {
+    Line(String),
+    CtrlC,
+    End,
+}
 
 pub struct Keyboard {
     editor: Editor<Commands, FileHistory>,
@@ -61,19 +64,12 @@ impl Keyboard {
         let _ = self.editor.add_history_entry(line).and_then(|_| self.editor.append_history(&self.history));
     }
 
-    /// Blocks for the next line. Ctrl-C drops what was typed; Ctrl-D gives `None`.
-    pub fn line(&mut self) -> Option<String> {
-        loop {
-            match self.editor.readline("› ") {
-                Ok(line) if !line.trim().is_empty() => return Some(line),
-                Ok(_) | Err(ReadlineError::Interrupted) => {}
-                Err(_) => return None,
-            }
+    /// Blocks until a line ends.
+    pub fn read(&mut self) -> Typed {
+        match self.editor.readline("› ") {
+            Ok(line) => Typed::Line(line),
+            Err(ReadlineError::Interrupted) => Typed::CtrlC,
+            Err(_) => Typed::End,
         }
-    }
-
-    /// Blocks for a decision. Ctrl-C interrupts the turn instead.
-    pub fn settle(&mut self, open: Card) -> Frame {
-        card::settle(open, |question| self.editor.readline(&question.to_string()).ok()).unwrap_or(Frame::Interrupt)
     }
 }

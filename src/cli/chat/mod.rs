@@ -11,15 +11,17 @@ use std::sync::Arc;
 use rustyline::ExternalPrinter;
 use tokio::task::spawn_blocking;
 
-use self::keyboard::Keyboard;
+use self::keyboard::{Keyboard, Typed};
 use self::remote::Remote;
 use self::screen::Screen;
-use super::CliError;
 use super::arguments::Chat;
 use super::client::{self, Connection, Stops};
 use super::terminal::{self, Modes};
+use super::{CliError, card};
+use crate::phrase::Language;
 use crate::protocol::{Card, Done, Event, Frame, Request};
-use crate::secret::{random_hex, without_proxy_password};
+use crate::say;
+use crate::secret::random_hex;
 use crate::store::home::Home;
 
 enum Link {
@@ -96,10 +98,8 @@ async fn converse(link: Link, mut keyboard: Keyboard, model: Option<String>) -> 
     let (screen, conversation, awaited, accepted) = Default::default();
     let mut talk = Talk { link, screen, conversation, has_spoken: false, awaited, card: None, accepted };
     let (mut stops, mut printer, _modes) = (Stops::new()?, keyboard.printer()?, Modes::saved());
-    terminal::draw(&layout::styled(
-        layout::DIM,
-        "/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.\n",
-    ));
+    let keys = say!("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.");
+    terminal::draw(&talk.screen.aside(layout::DIM, keys.render(Language::current())));
     talk.send(model.map_or(Frame::Ping, |name| Frame::Command { command: format!("/model {name}") })).await?;
     let outcome = loop {
         talk.screen.size = keyboard.size();
@@ -107,26 +107,36 @@ async fn converse(link: Link, mut keyboard: Keyboard, model: Option<String>) -> 
             break Err(error);
         }
         talk.accepted.drain(..).for_each(|line| keyboard.remember(&line));
-        let frame;
-        (keyboard, frame) = talk.prompt(keyboard, &mut printer, &mut stops).await?;
-        let Some(frame) = frame else { break Ok(0) };
+        let typed;
+        (keyboard, typed) = talk.prompt(keyboard, &mut printer, &mut stops).await?;
+        let frame = match typed {
+            Typed::End => break Ok(0),
+            Typed::Line(line) if !line.trim().is_empty() => meaning(line, talk.card.as_ref()),
+            Typed::CtrlC if talk.card.is_some() || !talk.awaited.is_empty() => Frame::Interrupt { id: None },
+            Typed::Line(_) | Typed::CtrlC => Frame::Ping,
+        };
         match talk.send(frame).await {
             Err(CliError::Usage(why)) => terminal::remark(&why),
             sent => sent?,
         }
     };
     if talk.has_spoken {
-        terminal::remark(&format!("To go on with this conversation, add --conversation {}", talk.conversation));
+        terminal::remark(
+            &say!("To go on with this conversation, add --conversation {id}", id = talk.conversation)
+                .render(Language::current()),
+        );
     }
     outcome
 }
 
-fn typed(line: String) -> Frame {
+/// Judged by the card that is open now: one can come or go while a line is being typed.
+fn meaning(line: String, card: Option<&Card>) -> Frame {
     let name = line.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
-    match name.is_some_and(|name| !name.contains('/')) {
-        true => Frame::Command { command: line },
-        false => Frame::Message { content: line, id: Some(random_hex::<6>().into()) },
+    if name.is_some_and(|name| !name.contains('/')) {
+        return Frame::Command { command: line };
     }
+    let decision = card.and_then(|card| card::decision(card, &line));
+    decision.unwrap_or_else(|| Frame::Message { content: line, id: Some(random_hex::<6>().into()) })
 }
 
 impl Talk {
@@ -139,7 +149,8 @@ impl Talk {
                 self.awaited.extend(id.and_then(|id| Some(Awaited::Turn(id.as_str()?.to_owned()))))
             }
             Frame::Command { command } => {
-                self.accepted.push(without_proxy_password(command).0);
+                // Only the box knows which words are secrets.
+                self.accepted.extend(command.split_whitespace().next().map(str::to_owned));
                 self.awaited.push(Awaited::Command);
             }
             _ => {}
@@ -156,7 +167,7 @@ impl Talk {
             tokio::select! {
                 event = self.link.next() => terminal::draw(&self.take(event?, true).await?),
                 stop = stops.next() => match stop {
-                    Some(libc::SIGINT) if !std::mem::replace(&mut has_interrupted, true) => self.link.send(&Frame::Interrupt).await?,
+                    Some(libc::SIGINT) if !std::mem::replace(&mut has_interrupted, true) => self.link.send(&Frame::Interrupt { id: None }).await?,
                     // A second Ctrl-C frees the prompt, whatever the box is doing.
                     Some(libc::SIGINT) => self.awaited.clear(),
                     _ => return Err(CliError::Terminated),
@@ -166,20 +177,16 @@ impl Talk {
         Ok(())
     }
 
-    /// Reads a line or a decision, and meanwhile shows what comes. `None` is the wish to leave.
+    /// Reads a line, and meanwhile shows what comes.
     async fn prompt(
         &mut self,
         mut keyboard: Keyboard,
         printer: &mut impl ExternalPrinter,
         stops: &mut Stops,
-    ) -> Result<(Keyboard, Option<Frame>), CliError> {
-        let card = self.card.take();
+    ) -> Result<(Keyboard, Typed), CliError> {
         let mut reading = spawn_blocking(move || {
-            let frame = match card {
-                Some(card) => Some(keyboard.settle(card)),
-                None => keyboard.line().map(typed),
-            };
-            (keyboard, frame)
+            let typed = keyboard.read();
+            (keyboard, typed)
         });
         loop {
             tokio::select! {
@@ -226,6 +233,9 @@ impl Talk {
             Event::Accepted { id, .. } if self.awaited.contains(&Awaited::Command) => {
                 self.awaited.retain(|awaited| *awaited != Awaited::Command);
                 self.awaited.push(turn(Some(id)));
+            }
+            Event::Accepted { text, .. } if !text.is_empty() => {
+                return Ok(self.screen.aside(layout::BOLD, format!("› {text}")));
             }
             Event::Card(card) => self.card = Some(card.clone()),
             Event::CardClosed { .. } => self.card = None,

@@ -2,6 +2,7 @@
 
 use super::layout::{self, BOLD, DIM, GREEN, RED, YELLOW, styled};
 use crate::markdown::{self, Node, Progress, Stream};
+use crate::phrase::{Language, Say};
 use crate::protocol::{Card, Entry, Event, Role};
 
 /// Of a joined conversation, this many entries are shown.
@@ -21,14 +22,14 @@ fn line(style: &str, text: impl ToString) -> String {
     styled(style, &text.to_string()) + "\n"
 }
 
-fn card(Card { summary, details, .. }: &Card) -> String {
+fn card(card @ Card { summary, details, .. }: &Card) -> String {
     let style = |line: &str| match line.strip_prefix("   ").unwrap_or(line).chars().next() {
         Some('+') => GREEN,
         Some('-') => RED,
         _ => "",
     };
     let details: String = details.to_string().lines().map(|text| line(style(text), text)).collect();
-    format!("{}{details}", line(&format!("{BOLD};{YELLOW}"), summary))
+    format!("{}{details}{}", line(&format!("{BOLD};{YELLOW}"), summary), line(BOLD, crate::cli::card::question(card)))
 }
 
 impl Screen {
@@ -62,23 +63,26 @@ impl Screen {
                     receipt.as_ref().filter(|receipt| receipt.facts.get("undo").is_some_and(|undo| !undo.is_null()));
                 line(RED, content) + &changed.map(|receipt| line(DIM, &receipt.summary)).unwrap_or_default()
             }
-            Event::Notification { content, .. } => format!("\x07{}", line(YELLOW, content)),
-            Event::Info { content } => line(DIM, content),
-            Event::CommandResult { content } => line("", content),
+            Event::CardClosed { outcome, .. } => line(DIM, outcome.phrase().render(Language::current())),
+            Event::Notification { content, .. } => return self.aside(YELLOW, content) + "\x07",
+            Event::Info { content } => return self.aside(DIM, content),
+            Event::CommandResult { content } => return self.aside("", content),
             _ => return String::new(),
         };
-        let ends_answer =
-            !matches!(event, Event::Notification { .. } | Event::Info { .. } | Event::CommandResult { .. });
-        // The open block is taken off the screen, and comes back below the aside with the next piece.
-        let rest = if ends_answer { self.answer.finish() } else { Some(Progress::default()) };
+        let rest = self.answer.finish();
         self.end_line() + &self.draw(rest) + &text
+    }
+
+    /// A line that does not end the answer. The open block makes way, and comes back below it with the next piece.
+    pub fn aside(&mut self, style: &str, text: impl ToString) -> String {
+        self.end_line() + &self.draw(Some(Progress::default())) + &line(style, text)
     }
 
     fn past(&self, Entry { role, text, .. }: &Entry) -> String {
         match role {
             Role::User => line(BOLD, format!("› {text}")),
             Role::Assistant => self.lines(&markdown::parse(&text.to_string())).join("\n") + "\n",
-            Role::Tool | Role::Card => line(DIM, format!("▸ {text}")),
+            Role::Tool | Role::Card | Role::Undone => line(DIM, format!("▸ {text}")),
             Role::Error => line(RED, text),
             Role::Reasoning | Role::Receipt => String::new(),
         }

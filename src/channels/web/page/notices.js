@@ -9,7 +9,7 @@ import { Shelf } from "./shelf.js";
 import { actions, button, toast } from "./widgets.js";
 import { t } from "./words.js";
 
-/** @typedef {{id: string, memo: string, blocks: import("./markdown.js").Tree[], at: number}} Notice */
+/** @typedef {{id: string, memo: string, kind: string | null, content: string, blocks?: import("./markdown.js").Tree[], at: number}} Notice */
 
 /** @type {Shelf<Notice>} */
 const kept = new Shelf("notice");
@@ -34,18 +34,24 @@ export function notices() {
   /** @param {Notice} notice */
   const show = (notice) => {
     const buttons = [
-      button(t("Again in 10 minutes"), () => snooze(notice)),
+      notice.kind === "reminder" && button(t("Again in 10 minutes"), () => snooze(notice)),
       button(t("Dismiss"), () => dismiss(notice), "primary"),
     ];
-    return h("div", { class: "notice" }, icon("bell"), new Markdown().add(notice.blocks).element, actions(...buttons));
+    return h(
+      "div",
+      { class: "notice" },
+      icon("bell"),
+      new Markdown().add(notice.blocks ?? [notice.content]).element,
+      actions(...buttons),
+    );
   };
   function draw() {
     const all = kept.all();
     redraw(element, ...all.map(show));
     document.title = all.length ? `(${all.length}) aibox` : "aibox";
   }
-  on("notification", ({ id, memo, blocks }) => {
-    kept.put({ id: `${memo}-${id}`, memo, blocks, at: Date.now() });
+  on("notification", ({ id, memo, kind, content, blocks }) => {
+    kept.put({ id: `${memo}-${id}`, memo, kind, content, blocks, at: Date.now() });
     draw();
   });
   addEventListener("storage", ({ key }) => kept.holds(key) && draw());

@@ -22,7 +22,12 @@ export function startShell(edition) {
   const opener = iconButton("menu", t("Menu"), () => showMenu(true));
   opener.classList.add("opener");
   const brand = h("div", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), "aibox");
-  const fresh = h("a", { href: "#/chat", class: "fresh" }, icon("plus"), t("New chat"));
+  const fresh = h(
+    "a",
+    { href: "#/chat", class: "fresh", onclick: () => location.hash === "#/chat" && chat.open("") },
+    icon("plus"),
+    t("New chat"),
+  );
   const menu = h(
     "nav",
     { "aria-label": t("Menu") },

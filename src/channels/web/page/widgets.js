@@ -8,9 +8,14 @@ const toasts = h("div", { class: "toasts", role: "status" });
 
 /** @param {string} text @param {boolean} [isError] */
 export function toast(text, isError = false) {
-  if (!toasts.isConnected) document.body.append(toasts);
   const note = h("p", { class: isError ? "toast bad" : "toast", onclick: () => note.remove() }, text);
-  toasts.append(note);
+  // Behind an open dialog it could not be read, and one that is closing has gone by then.
+  setTimeout(() => {
+    const host = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body;
+    if (toasts.parentNode !== host) host.append(toasts);
+    // A screen reader tells only of changes to a region that was there already.
+    setTimeout(() => toasts.append(note), 50);
+  });
   setTimeout(() => note.remove(), 3000 + text.length * 60);
 }
 

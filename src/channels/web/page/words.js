@@ -34,4 +34,5 @@ export const time = (when, options) =>
   new Date(when).toLocaleString(locale, options ?? { dateStyle: "medium", timeStyle: "short" });
 
 /** The box's refusals are clauses, since they are often part of something longer. @param {string} text */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const sentence = (text) =>
+  text.replace(/^(?!aibox)[a-z]+(?= |$|[,;:]|\.$)/, (word) => word[0].toUpperCase() + word.slice(1));

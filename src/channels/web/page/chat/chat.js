@@ -1,29 +1,34 @@
 // Ties the chat to the box: which conversation is open, what is sent, and where each frame goes.
 
 import { h } from "../dom.js";
+import { confirm } from "../forms.js";
 import { connect, expect, on, send } from "../link.js";
-import { toast } from "../widgets.js";
+import { button, toast } from "../widgets.js";
 import { t } from "../words.js";
 import { Composer } from "./composer.js";
 import { Outbox } from "./outbox.js";
 import { Transcript } from "./transcript.js";
 
 export class Chat {
-  /** Empty until the box has named a new one. */
+  /** A new one has a name of our own until the box has given it one, so that unsent messages can be found again. */
   conversation = "";
   /** Whether it has a message, and so a place in the list. */
   isStored = false;
-  /** Called when either of those changes. */
+  /** Called when either of those changes, or what is unsent. */
   onMove = () => {};
   mood = h("span", { class: "badge mood" });
   #hasConnected = false;
-  #isStopWanted = false;
+  /** The id of the message that is being answered. @type {string | undefined} */
+  #turn;
+  /** An interrupt that the box has not acknowledged. @type {object | undefined} */
+  #stopWanted;
   #lastCommand = "";
 
   /** @param {boolean} hasFiles */
   constructor(hasFiles) {
     this.composer = new Composer({ send: (text) => this.#send(text), stop: () => this.#stop(), hasFiles });
     this.outbox = new Outbox((text) => this.composer.takeBack(text));
+    this.outbox.onChange = () => this.onMove();
     this.transcript = new Transcript(this.outbox.element, (id) => this.command(`/undo ${id}`));
     const { element, jump } = this.transcript.scroller;
     this.element = h("div", { class: "chat" }, element, h("div", { class: "foot" }, jump, this.composer.element));
@@ -35,13 +40,14 @@ export class Chat {
   /** @param {string} id empty for a new one */
   open(id) {
     const wanted = id || (this.#hasConnected ? "" : this.outbox.firstConversation());
-    const isOpen = this.#hasConnected && (wanted ? wanted === this.conversation : !this.isStored);
+    const isBlank = !this.isStored && !this.outbox.mine().length;
     this.composer.focus();
-    if (isOpen) return;
-    this.#hasConnected = true;
+    if (this.#hasConnected && wanted === this.conversation) return;
     this.#clear();
-    this.#enter(wanted, Boolean(wanted));
-    this.outbox.show(wanted);
+    if (this.#hasConnected && !wanted && isBlank) return;
+    this.#hasConnected = true;
+    this.#enter(wanted || `new-${Date.now()}`, Boolean(wanted));
+    this.outbox.show(this.conversation);
     connect(() => this.conversation);
   }
 
@@ -66,7 +72,15 @@ export class Chat {
 
   /** @param {string} text */
   #send(text) {
-    if (/^\/[\w-]+(\s|$)/.test(text)) return this.command(text);
+    if (/^\/clear\s*$/i.test(text)) {
+      confirm(t("Delete"), t("This conversation will be deleted for good."), () => this.command(text));
+      return true;
+    }
+    return /^\/[\w-]+(\s|$)/.test(text) ? this.command(text) : this.#post(text);
+  }
+
+  /** @param {string} text */
+  #post(text) {
     this.outbox.add(text);
     this.transcript.scroller.follow();
     expect(true);
@@ -75,8 +89,8 @@ export class Chat {
 
   /** It does not wait for the box, which may be the very thing that is stuck. */
   #stop() {
-    this.#isStopWanted = true;
-    send({ type: "interrupt" });
+    this.#stopWanted = { type: "interrupt", id: this.#turn };
+    send(this.#stopWanted);
     this.#setRunning(false);
     this.composer.focus();
   }
@@ -85,14 +99,21 @@ export class Chat {
   #setRunning(isRunning, isWorking = isRunning) {
     this.composer.stop.hidden = !isRunning;
     this.element.classList.toggle("running", isWorking);
-    expect(isWorking || this.#isStopWanted);
+    expect(isWorking || Boolean(this.#stopWanted));
+  }
+
+  /** If `change` takes away the button that was pressed, the keyboard goes on in the composer. @param {() => void} change */
+  #keepingFocus(change) {
+    const focused = document.activeElement;
+    change();
+    if (!focused?.isConnected) this.composer.focus();
   }
 
   #clear() {
     this.transcript.clear();
     this.transcript.scroller.follow();
     this.mood.textContent = "";
-    this.#isStopWanted = false;
+    this.#stopWanted = undefined;
     this.#setRunning(false);
   }
 
@@ -111,7 +132,7 @@ export class Chat {
         this.#clear();
         this.#enter(conversation, false);
       }
-      if (this.#isStopWanted) send({ type: "interrupt" });
+      if (this.#stopWanted) send(this.#stopWanted);
       this.outbox.joined(conversation);
     });
     on("dialogue_reset", ({ conversation }) => {
@@ -123,7 +144,10 @@ export class Chat {
       this.transcript.scroller.keeping(() => this.transcript.showPast(this.conversation, frame));
       const known = new Set(frame.entries.map((/** @type {{id?: string}} */ entry) => entry.id));
       for (const { id } of this.outbox.mine()) if (known.has(id)) this.outbox.remove(id);
-      this.#setRunning(frame.running && !this.#isStopWanted);
+      this.#turn = frame.entries.findLast(
+        (/** @type {import("./entries.js").Entry} */ entry) => entry.id && !entry.queued,
+      )?.id;
+      this.#setRunning(frame.running);
       if (!this.isStored && frame.entries.length) this.#enter(this.conversation, true);
     });
     on("accepted", ({ id, text }) => {
@@ -133,13 +157,14 @@ export class Chat {
       if (!this.isStored) this.#enter(this.conversation, true);
     });
     on("interrupt_ack", () => {
-      this.#isStopWanted = false;
+      this.#stopWanted = undefined;
     });
   }
 
   #followTurns() {
     const { transcript } = this;
     on("turn_started", ({ id }) => {
+      this.#turn = id;
       transcript.begin(id);
       this.#setRunning(true);
     });
@@ -153,9 +178,10 @@ export class Chat {
       this.#setRunning(true, false);
     });
     on("card_closed", ({ card, outcome }) => {
-      transcript.closeCard(card, outcome);
+      this.#keepingFocus(() => transcript.closeCard(card, outcome));
       this.#setRunning(true);
     });
+    on("undone", ({ undo }) => this.#keepingFocus(() => transcript.undone(undo)));
     on("emotion", ({ mood }) => {
       this.mood.textContent = mood;
     });
@@ -165,9 +191,21 @@ export class Chat {
     on("error", (frame) => {
       if (frame.receipt) return this.#end(frame);
       if (frame.id) return this.outbox.refuse(frame.id, frame.content);
-      if (frame.code === "unknown_command") this.composer.takeBack(this.#lastCommand);
       transcript.remark(frame.content, "error");
+      if (frame.code === "unknown_command") this.#offerAsMessage(this.#lastCommand);
     });
+  }
+
+  /** @param {string} text */
+  #offerAsMessage(text) {
+    const post = () => {
+      offer.remove();
+      if (this.composer.input.value === text) this.composer.clear();
+      this.#post(text);
+    };
+    const offer = button(t("Send it as a message"), post, "small");
+    this.composer.takeBack(text);
+    this.transcript.append(offer);
   }
 
   /** @param {Parameters<Transcript["endTurn"]>[0]} ending */

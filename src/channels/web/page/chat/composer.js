@@ -42,6 +42,11 @@ export class Composer {
     this.#set([text, this.input.value].filter(Boolean).join("\n"));
   }
 
+  clear() {
+    this.attachments.clear();
+    this.#set("");
+  }
+
   focus() {
     if (!isTouch.matches) this.input.focus();
   }
@@ -91,7 +96,6 @@ export class Composer {
     if (new Blob([JSON.stringify(text)]).size > LARGEST)
       return toast(t("A message may have at most 1 MiB. Attach it as a file."), true);
     if (!text || !this.#send(text)) return;
-    this.attachments.clear();
-    this.#set("");
+    this.clear();
   }
 }

@@ -64,12 +64,13 @@ export function conversations(chat) {
   });
   const search = searchBox(t("Search conversations"), load);
 
-  /** @param {Listed} item */
-  function entry({ id, title, waiting, snippet }) {
+  /** @param {Listed} item @param {boolean} hasUnsent */
+  function entry({ id, title, waiting, snippet }, hasUnsent) {
     const isOpen = heading && id === chat.conversation;
     const words = [
       h("span", {}, title),
       waiting && !isOpen && badge(t("Waits for you"), "warn"),
+      hasUnsent && !isOpen && badge(t("Not sent"), "bad"),
       snippet && h("small", {}, snippet),
     ];
     return h("li", {}, h("a", { href: `#/chat/${id}`, "aria-current": isOpen && "page" }, ...words));
@@ -83,7 +84,16 @@ export function conversations(chat) {
     const last = search.value.trim()
       ? !listed.length && h("li", { class: "note" }, t("Nothing found."))
       : listed.length === limit && h("li", {}, button(t("Show more"), more, "quiet"));
-    redraw(list, ...listed.map(entry), last);
+    const unsent = new Map(
+      chat.outbox
+        .all()
+        .reverse()
+        .map(({ conversation, content }) => [conversation, content]),
+    );
+    const unlisted = [...unsent]
+      .filter(([id]) => !listed.some((item) => item.id === id))
+      .map(([id, text]) => ({ id, title: text.slice(0, 60), waiting: false }));
+    redraw(list, ...[...unlisted, ...listed].map((item) => entry(item, unsent.has(item.id))), last);
     options.hidden = !heading || !chat.isStored;
     chat.mood.hidden = !heading;
     if (heading) heading.textContent = title();

@@ -99,8 +99,12 @@ export const settledCard = (summary, outcome) => h("p", { class: "settled" }, h(
 
 /** @param {string} summary @param {string | null | undefined} id @param {(id: string) => boolean} undo */
 export function receipt(summary, id, undo) {
-  const back = button(t("Undo"), () => id && undo(id) && back.remove(), "small");
-  return h("div", { class: "receipt" }, h("span", {}, summary), id && back);
+  return h(
+    "div",
+    { class: "receipt", "data-undo": id },
+    h("span", {}, summary),
+    id && button(t("Undo"), () => undo(id), "small"),
+  );
 }
 
 /** @param {Entry} entry @param {(id: string) => boolean} undo */
@@ -116,6 +120,8 @@ export function past({ role, text, blocks, ok, result, output, undo: id }, undo)
       return new ToolCall(text).add(output).finish(ok, result).element;
     case "card":
       return settledCard(text, result ?? "");
+    case "undone":
+      return remark(text, "result");
     case "receipt":
       return receipt(text, id, undo);
     default:

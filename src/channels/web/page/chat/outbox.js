@@ -15,6 +15,7 @@ export class Outbox {
   #shelf = new Shelf("unsent");
   #conversation = "";
   #takeBack;
+  onChange = () => {};
 
   /** @param {(text: string) => void} takeBack puts a message back where it was typed */
   constructor(takeBack) {
@@ -24,6 +25,10 @@ export class Outbox {
   /** The conversation of the oldest, so that a fresh page can go on with it. */
   firstConversation() {
     return this.#shelf.all().find((unsent) => !unsent.refusal)?.conversation ?? "";
+  }
+
+  all() {
+    return this.#shelf.all();
   }
 
   mine() {
@@ -69,6 +74,7 @@ export class Outbox {
   }
 
   #draw() {
+    this.onChange();
     redraw(this.element, ...this.mine().map((unsent) => message(unsent.content, this.#status(unsent))));
   }
 

@@ -25,6 +25,10 @@ export class Transcript {
   #cards = new Map();
   /** @type {Map<string, {element: HTMLElement, text: string}>} */
   #queued = new Map();
+  /** The turns that have been undone. @type {Set<string>} */
+  #undone = new Set();
+  /** A card that was open before a reconnect keeps what was typed into it. @type {[string, HTMLElement] | undefined} */
+  #lastCard;
   #undo;
 
   /** @param {HTMLElement} unsent @param {(id: string) => boolean} undo */
@@ -45,6 +49,7 @@ export class Transcript {
   clear() {
     this.#log.replaceChildren();
     this.#queue.replaceChildren();
+    this.#voice.textContent = "";
     this.#endReply();
     for (const map of [this.#calls, this.#cards, this.#queued]) map.clear();
   }
@@ -68,6 +73,25 @@ export class Transcript {
     });
     const shown = entries.filter((entry) => !entry.queued).map((entry) => past(entry, this.#undo));
     this.#log.prepend(...(before > 0 ? [more] : []), ...shown);
+    for (const { role, undo } of entries) if (role === "undone" && undo) this.#undone.add(undo);
+    this.#dropUndoButtons();
+  }
+
+  /** @param {string} id */
+  undone(id) {
+    this.#undone.add(id);
+    this.#dropUndoButtons();
+  }
+
+  #dropUndoButtons() {
+    for (const receipt of this.#log.querySelectorAll("[data-undo]")) {
+      if (this.#undone.has(receipt.getAttribute("data-undo") ?? "")) receipt.querySelector("button")?.remove();
+    }
+  }
+
+  /** @param {HTMLElement} element */
+  append(element) {
+    this.#log.append(element);
   }
 
   /** @param {string} id @param {string} text */
@@ -128,7 +152,8 @@ export class Transcript {
 
   /** @param {import("./card.js").Card} card @param {(frame: object) => void} send */
   showCard(card, send) {
-    const element = openCard(card, send);
+    const element = this.#lastCard?.[0] === card.card ? this.#lastCard[1] : openCard(card, send);
+    this.#lastCard = [card.card, element];
     this.#endReply();
     this.#cards.set(card.card, { element, about: card.choices ? card.details : card.summary });
     this.#log.append(element);

@@ -19,6 +19,12 @@ const grant = (place, value) => edit(place, (list) => [...list, value.trim()]);
 
 const required = { ...LITERAL, required: true };
 
+/** People paste a page's address. @param {string} typed */
+function hostOf(typed) {
+  const text = typed.trim().replaceAll("：", ":");
+  return text.includes("://") && URL.canParse(text) ? new URL(text).host : text;
+}
+
 const addHost = () =>
   ask(
     t("Allow a host"),
@@ -29,7 +35,7 @@ const addHost = () =>
         hint: t("A name or address with an optional port, or a subnet."),
       }),
     ],
-    ({ host }) => grant(["network", "allow"], host),
+    ({ host }) => grant(["network", "allow"], hostOf(host)),
   );
 
 function addFolder() {

@@ -84,8 +84,14 @@ export function modelForm(providers, taken, done) {
     const name = freeName(values.provider || "server", taken);
     const wanted = { ...values, name, context_tokens: Number(context_tokens) || null };
     if (!choice.hasChildNodes()) {
-      redraw(choice, ...modelFields(provider, await call({ list_models: wanted })));
-      go.textContent = t("Test and save");
+      let listed = [];
+      try {
+        listed = await call({ list_models: wanted });
+      } finally {
+        // A server that will not list its models may still answer for one that is typed.
+        redraw(choice, ...modelFields(provider, listed));
+        go.textContent = t("Test and save");
+      }
       return;
     }
     const greeting = (await request({ save_model: wanted })).json;
