@@ -11,6 +11,9 @@ use crate::mcp::is_written_secret;
 /// The sections that say how to prove oneself to this box, and how it proves itself.
 const ACCESS: [&str; 2] = ["auth", "tls"];
 
+/// A restore that changed these could lock the owner out, or let strangers in.
+const REACH: [&str; 3] = ["listen", "hosts", "edition"];
+
 fn settings(text: &str) -> Value {
     jsonc_parser::parse_to_serde_value(text, &Default::default()).unwrap_or_default()
 }
@@ -57,10 +60,11 @@ fn collect_names(key: &str, value: &Value, names: &mut BTreeSet<String>) {
     }
 }
 
-/// The `restored` config, with the token and certificate of the `present` one.
+/// The `restored` config, with the token and certificate of the `present` one, and whatever that says of its reach.
 pub fn with_access(restored: &str, present: &str) -> Result<String, ConfigError> {
     let present = settings(present);
-    Config::patched(restored, &ACCESS.iter().map(|&section| (section.into(), present[section].clone())).collect())
+    let kept = ACCESS.into_iter().chain(REACH.into_iter().filter(|&key| !present[key].is_null()));
+    Config::patched(restored, &kept.map(|key| (key.into(), present[key].clone())).collect())
 }
 
 pub fn is_private_key(path: &Path) -> bool {

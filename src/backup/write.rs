@@ -60,7 +60,7 @@ pub fn write(
     let manifest = serde_json::json!(Manifest { format: FORMAT, made, keys: keys.into_iter().collect() });
 
     let (mut written, names) = (Written::default(), saved_names(home)?);
-    let (still, closed) = copy_stores(home, &names, &mut written)?;
+    let (still, closed) = copy_stores(home, &names, &mut written).map_err(StoreError::at(home))?;
     let out = GzEncoder::new(BufWriter::with_capacity(PIECE, out), Compression::fast());
     let mut archive = Archive { tar: Builder::new(out), written: &mut written };
     archive.add_text(MANIFEST, &manifest.to_string(), made)?;
@@ -103,7 +103,9 @@ type Shelved = (&'static str, PathBuf);
 
 /// Gives tar entries without the archive's end, and the conversations that they leave out.
 fn copy_stores(home: &Path, names: &[PathBuf], written: &mut Written) -> io::Result<(impl Read + use<>, Vec<Shelved>)> {
-    let copy = File::options().read(true).write(true).custom_flags(libc::O_TMPFILE).mode(0o600).open(home)?;
+    let path = home.join("backup.new");
+    let copy = File::options().read(true).write(true).create(true).truncate(true).mode(0o600).open(&path)?;
+    fs::remove_file(path)?;
     let mut archive = Archive { tar: Builder::new(BufWriter::with_capacity(PIECE, &copy)), written };
     let mut closed = Vec::new();
     {

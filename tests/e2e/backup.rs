@@ -71,7 +71,7 @@ fn a_running_box_is_backed_up_without_keys_and_comes_back_on_another() {
     );
 
     let mut other = Rig::bare();
-    other.write("mine", "was here");
+    other.set(json!({"hosts": ["other.test"]})).write("mine", "was here");
     other.leave_root();
     let daemon = other.serve();
     let readable = beside(&other, "backup.tar.gz");
@@ -87,6 +87,7 @@ fn a_running_box_is_backed_up_without_keys_and_comes_back_on_another() {
 
     assert_eq!(other.picture(), chat.rig.picture());
     assert!(other.home.join("before-restore/workspace/mine").exists());
+    has(fs::read_to_string(other.home.join("config.json")).unwrap(), "other.test");
     has(other.run(&["memory", "search", "boat"]).ok(), "Tern");
     has(other.run(&["memo", "list"]).ok(), "Asia/Tokyo");
     has(other.run(&["grants"]).ok(), text(&job["id"]));
