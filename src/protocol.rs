@@ -343,6 +343,10 @@ pub enum Request {
     /// The client sends an archive next.
     Restore,
     BackupStatus,
+    Condition,
+    /// In seconds since 1970.
+    SetTime(i64),
+    Reload,
     Memos(Value),
     Runs {
         memo: String,

@@ -1,6 +1,7 @@
 //! Each thing that a person can ask for, once, whichever channel it comes through.
 
 mod backup;
+mod condition;
 mod conversations;
 mod discretion;
 mod doctor;
@@ -189,6 +190,11 @@ impl App {
         let warnings = self.take_in_config().await;
         self.agent.kit.changed(crate::protocol::OWNER, "settings", "");
         Ok(warnings)
+    }
+
+    /// The same, with the words for whoever asked.
+    async fn reloaded(&self) -> Result<Phrase, ConfigError> {
+        Ok(Phrase::lines([say!("Reloaded.")].into_iter().chain(self.reload().await?)))
     }
 
     /// The address of the page with the token in it, making a token if there is none.

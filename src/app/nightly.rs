@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{App, host_name};
-use crate::backup::{Destination, next_night};
+use crate::backup::{Destination, is_restoring, next_night};
 use crate::config::Edition;
 use crate::phrase::{Phrase, Say};
 use crate::protocol::{Done, OWNER};
@@ -18,6 +18,8 @@ use crate::tools::News;
 use crate::{clock, lock, say};
 
 const FILE: &str = "backups.json";
+/// Where the appliance mounts a USB stick.
+const STICK: &str = "/media/usb";
 const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Default)]
@@ -91,6 +93,7 @@ impl App {
         if outcome.is_ok() {
             self.note_backups(move |state| state.nightly = Some((now, folder))).await;
         }
+        self.agent.kit.changed(OWNER, "backup", "");
         Some(next_night(now, &config.zone()))
     }
 
@@ -138,11 +141,15 @@ impl App {
     pub(super) fn backup_status(&self) -> Done {
         let (config, last) = (self.agent.config(), self.backup_state().last);
         let failure = lock(&self.backups.failure).as_ref().map(|(_, why)| why.clone());
-        Done::new(
-            true,
-            "",
-            json!({ "last": last, "folder": config.backup.folder, "keep": config.backup.keep, "failure": failure }),
-        )
+        let status = json!({
+            "last": last,
+            "folder": config.backup.folder,
+            "keep": config.backup.keep,
+            "failure": failure,
+            "stick": self.is_appliance().then_some(STICK),
+            "is_restoring": is_restoring(self.agent.home.root()),
+        });
+        Done::new(true, "", status)
     }
 
     fn backup_state(&self) -> State {
@@ -156,6 +163,7 @@ impl App {
         let (path, text) = (self.agent.home.path(FILE), json!(state).to_string());
         *lock(&self.backups.state) = Some(state);
         self.backups.changed.notify_one();
+        self.agent.kit.changed(OWNER, "backup", "");
         if let Err(error) = off_thread(move || files::replace(&path, text.as_bytes())).await {
             tracing::warn!("cannot note the backup: {error}");
         }

@@ -81,6 +81,9 @@ impl App {
             | Skill(_)
             | Mcp(_)
             | BackupStatus
+            | Condition
+            | SetTime(_)
+            | Reload
             | Doctor
             | Health
             | ImportMemories(_)
@@ -133,6 +136,9 @@ impl App {
             Request::Skill(request) => self.skill_request(person, request, None).await,
             Request::Mcp(request) => Box::pin(self.mcp(person, request)).await,
             Request::BackupStatus => self.backup_status(),
+            Request::Condition => self.condition(),
+            Request::SetTime(seconds) => self.set_time(person, seconds).await,
+            Request::Reload => self.reloaded().await.map_or_else(Done::failed, |said| Done::new(true, said, ())),
             Request::Doctor => self.doctor().await,
             Request::Health => self.health().await,
             Request::Memos(filter) => self.memos(person, filter).await,

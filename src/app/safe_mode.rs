@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::health::seconds_since_boot;
 use crate::config::{Config, ConfigError, Edition};
 use crate::phrase::Phrase;
 use crate::say;
 use crate::store::home::{Home, HomeLock};
-use nix::time::{ClockId, clock_gettime};
 
 const MOST_CRASHES: u32 = 5;
 
@@ -41,7 +41,7 @@ impl Running {
         let path = home.path("running");
         let previous = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        let run = Run::after(previous, boot, clock_gettime(ClockId::CLOCK_BOOTTIME).map_or(0, |time| time.tv_sec()));
+        let run = Run::after(previous, boot, seconds_since_boot());
         if let Err(error) = std::fs::write(&path, serde_json::json!(run).to_string()) {
             tracing::warn!("crashes cannot be counted: {error}");
         }

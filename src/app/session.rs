@@ -112,7 +112,8 @@ impl Session {
         let mut news = agent.kit.news.subscribe();
         self.hear(News::Notified).await;
         let unheard = crate::lock(&agent.unheard_warning).take();
-        let safe_mode = agent.safe_mode().filter(|_| !self.is_stranger());
+        // The page has a banner for it.
+        let safe_mode = agent.safe_mode().filter(|_| !self.is_stranger() && !self.client.is_page);
         unheard.into_iter().chain(safe_mode).for_each(|warning| self.reply(Event::info(warning)));
         loop {
             while let Some(event) = self.replies.pop_front() {

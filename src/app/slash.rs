@@ -125,10 +125,7 @@ impl App {
             Slash::Usage => done(self.usage(person).await),
             Slash::Grants => done(self.grants().await),
             Slash::Revoke => done(self.revoke(person, rest).await),
-            Slash::Reload => said(
-                self.reload().await.map(|warnings| Phrase::lines([say!("Reloaded.")].into_iter().chain(warnings))),
-                "config",
-            ),
+            Slash::Reload => said(self.reloaded().await, "config"),
             Slash::Help => done(self.commands(Vec::new())),
         })
     }

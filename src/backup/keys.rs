@@ -41,7 +41,7 @@ pub fn without_keys(text: &str) -> Result<(String, BTreeSet<String>), ConfigErro
             }
         }
     }
-    let text = Config::patched(text, changes.as_object().unwrap_or(&Default::default()))?;
+    let text = Config::patched(text, &changes)?;
     let mut names = BTreeSet::new();
     collect_names("", &settings(&text), &mut names);
     Ok((text, names))
@@ -64,7 +64,7 @@ fn collect_names(key: &str, value: &Value, names: &mut BTreeSet<String>) {
 pub fn with_access(restored: &str, present: &str) -> Result<String, ConfigError> {
     let present = settings(present);
     let kept = ACCESS.into_iter().chain(REACH.into_iter().filter(|&key| !present[key].is_null()));
-    Config::patched(restored, &kept.map(|key| (key.into(), present[key].clone())).collect())
+    Config::patched(restored, &kept.map(|key| (key, present[key].clone())).collect())
 }
 
 pub fn is_private_key(path: &Path) -> bool {

@@ -14,7 +14,12 @@ impl Config {
     /// What the file would hold after a JSON merge patch, in which `null` removes a key. Fails unless that is valid.
     pub fn edited(path: &Path, changes: &Value) -> Result<String, ConfigError> {
         let old = text::decode(&files::read_if_present(path).map_err(StoreError::at(path))?.unwrap_or_default());
-        let root = CstRootNode::parse(&old, &ParseOptions::default())?;
+        Self::patched(&old, changes)
+    }
+
+    /// The same for a config's text.
+    pub fn patched(old: &str, changes: &Value) -> Result<String, ConfigError> {
+        let root = CstRootNode::parse(old, &ParseOptions::default())?;
         merge(&root.object_value_or_set(), changes);
         let new = root.to_string();
         Self::parse(&new).map(|_| new)

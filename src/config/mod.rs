@@ -4,7 +4,6 @@ mod edit;
 mod last_good;
 mod load;
 mod mcp;
-mod patch;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;

@@ -128,7 +128,7 @@ fn errors_are_generic_with_a_reference_into_the_log() {
 fn it_has_no_settings_and_is_rate_limited() {
     let Exposed { chat, front, .. } = &mut exposed(|rig| _ = rig.set(json!({"rate_limit": {"enabled": true}})));
     has(chat.socket.command("/reload"), "no settings");
-    for route in ["claim", "settings", "files", "backup", "restore"] {
+    for route in ["claim", "settings", "files", "backup", "restore", "api/backup"] {
         has(chat.daemon.get(&format!("/{route}?token={TOKEN}"), ""), "404");
     }
     (0..30).for_each(|_| _ = connect(front, TOKEN).say("hello").answer());

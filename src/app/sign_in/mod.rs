@@ -198,7 +198,7 @@ impl App {
         Ok(match self.with_register(|register| Ok(register.password.is_some())).await? {
             true => Claim::Claimed,
             false if is_signed_in => Claim::Open,
-            false if self.agent.kit.secrets.setting("AIBOX_APPLIANCE") != Some("1") => Claim::NeedsLink,
+            false if !self.is_appliance() => Claim::NeedsLink,
             false if !is_near() => Claim::NeedsOwnNetwork,
             false if seconds_since_boot() > CLAIM_SECONDS => Claim::NeedsPowerCycle,
             false => Claim::Open,

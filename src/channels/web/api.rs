@@ -34,7 +34,7 @@ struct Code {
     code: String,
 }
 
-fn respond(status: StatusCode, done: &Done) -> Response {
+pub fn respond(status: StatusCode, done: &Done) -> Response {
     (status, [(CONTENT_TYPE, "application/json")], json!(done).to_string()).into_response()
 }
 

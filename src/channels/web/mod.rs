@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod assets;
+mod backup;
 mod listen;
 mod socket;
 mod tls;
@@ -59,6 +60,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, tls: Option<Tls>) {
         routes = routes
             .route("/api/claim", post(api::claim))
             .route("/api/login", post(api::login))
+            .route("/api/backup", get(backup::download).post(backup::restore))
             .route("/api/pair", post(api::pair))
             .route("/api/file", get(api::download).post(api::upload));
     }

@@ -1,5 +1,6 @@
 // The frame around everything: the menu, the bar, and whichever of the chat and the views the address names.
 
+import { banners } from "./banners.js";
 import { Chat } from "./chat/chat.js";
 import { conversations } from "./chat/conversations.js";
 import { coalesced, h, redraw } from "./dom.js";
@@ -40,6 +41,7 @@ export function startShell(edition) {
     "main",
     {},
     h("header", {}, opener, title, state, chat.mood, list.options),
+    edition === "full" && banners(true),
     notices(),
     chat.element,
     stage,

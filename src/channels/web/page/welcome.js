@@ -1,6 +1,7 @@
 // The way in: a one-time link, the password, or on a new box its claim and its first model.
 
 import { call, get, post, request } from "./api.js";
+import { banners, offerBackups, restoreButton } from "./banners.js";
 import { h } from "./dom.js";
 import { field, form, submitButton } from "./forms.js";
 import { modelForm } from "./settings/model-form.js";
@@ -74,6 +75,7 @@ const claim = () =>
     const submit = async ({ password, again }) => {
       if (password !== again) throw new Error(t("The two passwords differ."));
       await post("api/claim", { password });
+      offerBackups();
       await adoptLocale().catch(complain);
       done();
     };
@@ -86,9 +88,11 @@ const claim = () =>
 async function chooseModel() {
   const { providers } = await call("settings");
   await screen(t("Choose a model"), (done) => [
+    banners(false),
     note(t("aibox thinks with a language model: a provider's, or one on your own network.")),
     modelForm(providers, [], done),
     button(t("Skip for now"), done, "quiet"),
+    restoreButton(),
   ]);
 }
 

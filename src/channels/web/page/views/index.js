@@ -64,7 +64,7 @@ export const views = () => [
     name: "settings",
     title: t("Settings"),
     icon: "settings",
-    topics: ["settings", "device", "memo"],
+    topics: ["settings", "device", "memo", "backup"],
     isInOpenEdition: true,
     load: () => import("./settings.js"),
   },

@@ -2,6 +2,7 @@
 
 import { call, request } from "../api.js";
 import { h, redraw } from "../dom.js";
+import { backup } from "../settings/backup.js";
 import { devices } from "../settings/devices.js";
 import { general, thisDevice } from "../settings/general.js";
 import { grants } from "../settings/grants.js";
@@ -25,7 +26,7 @@ import { t } from "../words.js";
  */
 
 /** @type {Section[]} */
-const SECTIONS = [models, mcpServers, grants, devices, general];
+const SECTIONS = [models, mcpServers, grants, devices, backup, general];
 
 /** @type {import("./index.js").Mount} */
 export function mount(root, { edition }) {
