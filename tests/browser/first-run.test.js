@@ -5,7 +5,7 @@ import { KEY } from "./model.js";
 import { assertAccessible, menu, press, say, scenario, see } from "./rig.js";
 
 scenario("from the printed link to the first answer", { fresh: true }, async (box, size) => {
-  const page = await box.device(size);
+  const page = await box.device({ ...size, timezoneId: "Asia/Calcutta" });
   await page.goto(box.url);
   await see(page, "This box is not claimed yet");
   assert.equal(await page.evaluate(() => isSecureContext), false);
@@ -35,7 +35,7 @@ scenario("from the printed link to the first answer", { fresh: true }, async (bo
   await page.locator(".answer strong", { hasText: "capital" }).waitFor();
   assert.equal(box.model.requests[1].model, "small-model");
   const config = readFileSync(join(box.home, "config.json"), "utf8");
-  assert.match(config, /The owner's note[\s\S]*Europe\/Oslo/);
+  assert.match(config, /The owner's note[\s\S]*Asia\/Kolkata/);
   assert.ok(!config.includes(KEY));
   assert.equal(readFileSync(join(box.home, "keys.env"), "utf8"), `SERVER_MODEL_KEY=${KEY}\n`);
   const [cookie] = await page.context().cookies();

@@ -7,6 +7,7 @@ import { field, form, submitButton } from "./forms.js";
 import { modelForm } from "./settings/model-form.js";
 import { button, complain, note } from "./widgets.js";
 import { language, t } from "./words.js";
+import { browserZone } from "./zones.js";
 
 /** @typedef {import("./main.js").State} State */
 
@@ -60,7 +61,7 @@ const signIn = () =>
 async function adoptLocale() {
   const { has_own_timezone } = await call("settings");
   await request({ configure: { language } });
-  if (!has_own_timezone) await request({ configure: { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone } });
+  if (!has_own_timezone) await request({ configure: { timezone: browserZone() } });
 }
 
 const claim = () =>

@@ -6,6 +6,7 @@ import { ask, field, LITERAL } from "../forms.js";
 import { chooseTheme, chosenTheme } from "../theme.js";
 import { button, note, row, rows, section, toast } from "../widgets.js";
 import { language, number, t } from "../words.js";
+import { allZones } from "../zones.js";
 
 /** @type {[string, string][]} */
 const LANGUAGES = [
@@ -59,9 +60,7 @@ function proxyRow(proxy) {
 /** @type {import("../views/settings.js").Section} */
 export async function general({ timezone, language, approvals, budget: { tokens_per_day }, proxy }) {
   const zone = timezone ?? "UTC";
-  const zones = [...new Set([zone, ...Intl.supportedValuesOf("timeZone")])].map(
-    (name) => /** @type {[string, string]} */ ([name, name]),
-  );
+  const zones = [...new Set([zone, ...allZones()])].map((name) => /** @type {[string, string]} */ ([name, name]));
   const cap = { type: "number", min: 1, required: true, value: tokens_per_day };
   const list = [
     choice(t("Time zone"), zones, zone, (timezone) => configure({ timezone })),
