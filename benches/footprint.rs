@@ -30,6 +30,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("memos", memos),
     ("skills", skills),
     ("mcp", mcp),
+    ("backup", backup),
 ];
 
 fn main() {
@@ -271,24 +272,46 @@ fn words(random: &mut fastrand::Rng, count: usize) -> String {
     (0..count).map(|_| word()).collect::<Vec<_>>().join(" ")
 }
 
+fn memories_file(rig: &Rig, random: &mut fastrand::Rng, count: usize) -> String {
+    let file = rig.folder.path().join("memories.jsonl");
+    let line = |number: usize| format!("{}\n", json!({"content": words(random, 8 + number % 30)}));
+    fs::write(&file, (0..count).map(line).collect::<String>()).unwrap();
+    file.to_str().unwrap().to_owned()
+}
+
+fn backup() {
+    for count in [10_000, 100_000] {
+        let (mut rig, mut random) = (Rig::bare(), fastrand::Rng::with_seed(1));
+        rig.run(&["memory", "import", &memories_file(&rig, &mut random, count)]).ok();
+        (0..count / 10).for_each(|number| rig.write(&format!("{}/{number}", number % 50), words(&mut random, 1500)));
+        let (folder, daemon) = (rig.folder.path().to_owned(), rig.serve());
+        let (archive, before) = (folder.join("backup").to_str().unwrap().to_owned(), cpu(&daemon));
+        rig.run(&["backup", &archive]).ok();
+        row(&format!("a backup of {count} memories and {} files, CPU", count / 10), cpu(&daemon) - before, "ms", None);
+        row("  its size", fs::metadata(&archive).unwrap().len() as f64 / 1e6, "MB", None);
+        row("  peak RSS", mib(&daemon, "VmHWM"), "MiB", None);
+        daemon.stop();
+        let before = children_cpu();
+        rig.run(&["restore", &archive]).ok();
+        row("  restoring it, CPU", children_cpu() - before, "ms", None);
+        if count == 10_000 {
+            let daemon = rig.set(json!({"backup": {"folder": folder}})).serve();
+            wait_until("it is made", || {
+                fs::read_to_string(rig.home.join("backups.json")).is_ok_and(|it| it.contains('['))
+            });
+            let (wake_ups, bytes) = quiet_minute(&daemon);
+            row("idle wake-ups with nightly backups", wake_ups, "a minute", 0.0);
+            row("idle writes with them", bytes, "bytes a minute", 0.0);
+        }
+    }
+}
+
 fn memories() {
     let ((provider, rig), mut random) = (used_home(), fastrand::Rng::with_seed(1));
-    let file = rig.folder.path().join("memories.jsonl");
-    fs::write(
-        &file,
-        (0..100_000)
-            .map(|number| format!("{}\n", json!({"content": words(&mut random, 8 + number % 30)})))
-            .collect::<String>(),
-    )
-    .unwrap();
+    let file = memories_file(&rig, &mut random, 100_000);
     provider.forget();
     let daemon = rig.serve();
-    row(
-        "importing 100,000 memories",
-        milliseconds(|| _ = rig.run(&["memory", "import", file.to_str().unwrap()]).ok()) / 1e3,
-        "s",
-        None,
-    );
+    row("importing 100,000 memories", milliseconds(|| _ = rig.run(&["memory", "import", &file]).ok()) / 1e3, "s", None);
     let mut socket = daemon.connect();
     let search = |number: usize| {
         let command = format!("/search {}", words(&mut random, 3 + number % 8));
