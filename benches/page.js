@@ -51,9 +51,10 @@ async function streaming(box, what, answer) {
   const { traceEvents } = JSON.parse(await (await browser()).stopTracing());
   const mains = new Set(traceEvents.filter((event) => event.args?.name === "CrRendererMain").map((event) => event.tid));
   const tasks = traceEvents.filter((event) => event.name === "RunTask" && mains.has(event.tid) && event.dur);
+  const longest = (time) => tasks.reduce((most, task) => Math.max(most, task[time] ?? 0), 0) / 1000;
   report(
-    `longest of ${tasks.length} tasks while streaming ${what}`,
-    tasks.reduce((most, task) => Math.max(most, task.dur), 0) / 1000,
+    `longest task while streaming ${what} (${longest("tdur").toFixed(0)} ms of CPU at most)`,
+    longest("dur"),
     "ms",
     50,
   );

@@ -25,13 +25,9 @@ const BODY_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
 const DOWNLOAD_PIECE: u64 = 128 << 10;
 
 #[derive(Deserialize)]
-struct Password {
-    password: String,
-}
-
-#[derive(Deserialize)]
-struct Code {
-    code: String,
+struct Proof {
+    #[serde(rename = "password", alias = "code")]
+    secret: String,
 }
 
 pub fn respond(status: StatusCode, done: &Done) -> Response {
@@ -99,38 +95,24 @@ pub async fn state(State(web): Shared, Caller(visit): Caller) -> Result<Response
     Ok(respond(StatusCode::OK, &Done::new(true, "", state)))
 }
 
-fn welcome(cookie: &str, headers: &HeaderMap, web: &Web) -> Response {
-    ([(SET_COOKIE, access::cookie(cookie, headers, web))], respond(StatusCode::OK, &Done::default())).into_response()
-}
-
-pub async fn claim(
+/// Claims the box or signs in, and gives the device its cookie.
+pub async fn sign_in(
     State(web): Shared,
     Caller(visit): Caller,
+    uri: Uri,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let (app, Password { password }) = (web.app.clone(), read(body, LARGEST_SIGN_IN).await?);
-    Ok(welcome(&web.finish(async move { app.claim(&visit, password).await }).await??, &headers, &web))
-}
-
-pub async fn login(
-    State(web): Shared,
-    Caller(visit): Caller,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Response, Refusal> {
-    let (app, Password { password }) = (web.app.clone(), read(body, LARGEST_SIGN_IN).await?);
-    Ok(welcome(&web.finish(async move { app.sign_in_by_password(&visit, password).await }).await??, &headers, &web))
-}
-
-pub async fn pair(
-    State(web): Shared,
-    Caller(visit): Caller,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Response, Refusal> {
-    let (app, Code { code }) = (web.app.clone(), read(body, LARGEST_SIGN_IN).await?);
-    Ok(welcome(&web.finish(async move { app.sign_in_by_code(&visit, &code).await }).await??, &headers, &web))
+    let (app, Proof { secret }) = (web.app.clone(), read(body, LARGEST_SIGN_IN).await?);
+    let admit = async move {
+        match uri.path() {
+            "/api/claim" => app.claim(&visit, secret).await,
+            "/api/pair" => app.sign_in_by_code(&visit, &secret).await,
+            _ => app.sign_in_by_password(&visit, secret).await,
+        }
+    };
+    let cookie = access::cookie(&web.finish(admit).await??, &headers, &web);
+    Ok(([(SET_COOKIE, cookie)], respond(StatusCode::OK, &Done::default())).into_response())
 }
 
 pub async fn request(State(web): Shared, SignedIn(visitor): SignedIn, body: Body) -> Result<Response, Refusal> {

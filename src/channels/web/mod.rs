@@ -58,10 +58,10 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, tls: Option<Tls>) {
         .fallback(async |uri: Uri, headers: HeaderMap| assets::serve(uri.path().trim_start_matches('/'), &headers));
     if !web.app.is_open_edition() {
         routes = routes
-            .route("/api/claim", post(api::claim))
-            .route("/api/login", post(api::login))
+            .route("/api/claim", post(api::sign_in))
+            .route("/api/login", post(api::sign_in))
             .route("/api/backup", get(backup::download).post(backup::restore))
-            .route("/api/pair", post(api::pair))
+            .route("/api/pair", post(api::sign_in))
             .route("/api/file", get(api::download).post(api::upload));
     }
     let routes = routes.layer(middleware::from_fn_with_state(web.clone(), guard)).with_state(web.clone());
