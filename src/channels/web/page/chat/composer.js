@@ -16,7 +16,7 @@ const COMPOSING = 229;
 const isTouch = matchMedia("(pointer: coarse)");
 
 export class Composer {
-  input = h("textarea", { rows: 1, "aria-label": t("Message"), placeholder: t("Write a message, or / for commands") });
+  input = h("textarea", { rows: 1, "aria-label": t("Message"), placeholder: t("Message, or /command") });
   attachments = new Attachments();
   #hints = h("div", { class: "hints" });
   /** @type {{usage: string, purpose: string}[] | undefined} */
