@@ -50,6 +50,15 @@ impl Policy {
         Limits { memory_mib, processes, file_mib }
     }
 
+    /// For a program that must not see the workspace: `folder` takes its place. Grants that are not in effect stay so.
+    pub fn moved_to(&self, folder: PathBuf) -> Self {
+        let in_effect = |folders: &[PathBuf], for_writing| {
+            folders.iter().filter(|folder| self.check_grant(folder, for_writing).is_ok()).cloned().collect()
+        };
+        let (read, write) = (in_effect(&self.config.read, false), in_effect(&self.config.write, true));
+        Self { workspace: folder, config: SandboxConfig { read, write, ..self.config.clone() }, ..self.clone() }
+    }
+
     /// Looked up for each command: drives and devices come and go.
     pub(super) fn shares(&self, writes: &Writes, network: Network) -> Vec<Share> {
         let share = |path: &Path, access| Share { path: path.to_owned(), access };

@@ -1,4 +1,4 @@
-//! How a skill's program is started, and what it says to `--help`.
+//! What a skill's program says to `--help`.
 
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
@@ -40,26 +40,12 @@ struct Said {
 }
 
 impl Skill {
-    /// The shell line that runs one of its files. The interpreter is named, so that a script saved with a BOM, CRLF or
-    /// no executable bit still starts.
-    pub fn command(&self, file: &File, arguments: &[String]) -> Result<String, SkillError> {
-        let own = self.path().ok_or(SkillError::NotASkill)?;
-        let path = if self.form == Form::Folder { own.join(&file.path) } else { own.clone() };
-        let mut words = file.interpreter().unwrap_or_default();
-        let path = path.to_string_lossy().into_owned();
-        let is_shell = words.iter().any(|word| word.ends_with("sh"));
-        if is_shell && (file.bytes.starts_with(b"\xef\xbb\xbf") || file.bytes.windows(2).any(|pair| pair == b"\r\n")) {
-            // A shell would take these for parts of words.
-            words.extend(["-c".into(), r#"eval "$(sed '1s/^\xef\xbb\xbf//; s/\r$//' "$0")""#.into()]);
-        }
-        let words = words.iter().chain([&path]).chain(arguments).map(String::as_str);
-        shlex::try_join(words).map_err(|error| std::io::Error::other(error).into())
-    }
-
-    /// Runs it with no network, no secret and nothing to write.
+    /// Runs it with no network, no secret and nothing to write. What it says passes as its author's words, so it does
+    /// not see the workspace, where there may be outside content.
     pub async fn help(&self, program: &File, runner: Runner<'_>) -> Result<String, SkillError> {
-        let launch = Launch::new(self.command(program, &["--help".into()])?, Writes::Nothing);
-        let process = runner.sandbox.start(runner.policy, &launch).await.map_err(std::io::Error::other)?;
+        let launch = Launch::new(self.command(program, &["--help".into()], true)?, Writes::Nothing);
+        let policy = runner.policy.moved_to(runner.policy.home.join("skills"));
+        let process = runner.sandbox.start(&policy, &launch).await.map_err(std::io::Error::other)?;
         let (exit, said, _) = process.filter(Vec::new(), LONGEST_HELP, PATIENCE, &CancellationToken::new()).await;
         // Many programs print their usage and then exit with 1 or 2.
         let is_usage = matches!(exit.ending, Ending::Status(1 | 2)) && said.to_lowercase().contains("usage");

@@ -4,6 +4,7 @@ mod archive;
 mod bundled;
 mod catalog;
 mod change;
+mod command;
 mod files;
 mod header;
 mod help;

@@ -111,13 +111,6 @@ async fn install(seen: &Seen<Review>, context: &Context<'_>) -> Result<Output, T
 
 impl CreateSkill {
     fn package(&self) -> Result<Package, ToolError> {
-        if self.content.len() + self.description.len() + self.files.values().map(String::len).sum::<usize>()
-            > LARGEST_CREATED
-        {
-            return Err(ToolError::Arguments(
-                "at most 30 KiB; write a larger skill in the workspace, and install that".into(),
-            ));
-        }
         let content = self.content.trim_start_matches(['\u{feff}', '\n', '\r']);
         if content.starts_with("#!") && self.files.is_empty() {
             return Ok(Package::pick(Files::of_one("script", content.as_bytes())?, Some(&self.name))?);
@@ -143,11 +136,15 @@ impl Call for CreateSkill {
         Box::pin(async move {
             let package = self.package()?;
             let whole = package.files.iter().map(|file| format!("{}:\n{}\n", file.path, text::decode(&file.bytes)));
+            let whole: String = whole.collect();
+            if whole.len() > LARGEST_CREATED {
+                let advice = "at most 30 KiB; write a larger skill in the workspace, and install that";
+                return Err(ToolError::Arguments(advice.into()));
+            }
             let origin = match context.host.is_marked() {
                 true => say!("The agent wrote it, after reading outside content."),
                 false => say!("The agent wrote it."),
             };
-            let whole = whole.collect();
             installing(package, origin, whole, &self.seen, context).await
         })
     }
@@ -172,7 +169,8 @@ impl InstallSkill {
         };
         let text = package.excerpt();
         let origin = say!("From {source}.", source = text::visible_line(&links::shown(&self.source), 300));
-        installing(package, origin, text, &self.seen, context).await
+        let warning = context.host.is_marked().then(|| say!("The agent asks for it after reading outside content."));
+        installing(package, Phrase::lines([Some(origin), warning]), text, &self.seen, context).await
     }
 }
 

@@ -5,7 +5,7 @@ use super::{Seen, consent};
 use crate::gate::needs::SECRET;
 use crate::gate::{Action, CommandKind, Holder, Scope, Script, SkillAction};
 use crate::sandbox::Ending;
-use crate::skills::{File, Package, Review};
+use crate::skills::{File, Package, Review, Skill};
 use crate::tools::command_network::SkillHosts;
 use crate::tools::run_command::{RunCommand, time_limit};
 use crate::tools::{Call, Confinement, Context, Output, Pending, Reach, Tool, ToolError, Work, needs};
@@ -36,8 +36,8 @@ pub struct RunSkill {
 }
 
 struct Prepared {
+    skill: Skill,
     review: Review,
-    command: String,
     holder: Holder,
     /// The grants that it needs and does not hold yet.
     lacking: Vec<Scope>,
@@ -91,14 +91,13 @@ impl RunSkill {
         let (skill, review) = context.skill(&self.name).await?;
         let (name, digest) = (skill.name.clone(), review.package.digest.clone());
         let program = self.program(&review.package)?;
-        let command = skill.command(program, &self.args)?;
         let shown =
             if program.path.starts_with(&name) { program.path.clone() } else { format!("{name}/{}", program.path) };
         let line = shlex::try_join([&shown].into_iter().chain(&self.args).map(String::as_str)).unwrap_or(shown);
         let scripts = vec![Script { path: format!("skills/{name}"), sha256: digest.clone() }];
         let holder = Holder::Skill { name, digest };
         let lacking = self.lacking(&review.package, &holder, context).await?;
-        let Prepared { review, lacking, .. } = self.seen.keep(Prepared { review, command, holder, lacking });
+        let Prepared { review, lacking, .. } = self.seen.keep(Prepared { skill, review, holder, lacking });
         let is_read_only = self.read_only || context.confinement.read_only;
         Ok(match consent(review, lacking.clone()) {
             Some(Action::Skill(asked)) => Action::Skill(SkillAction { line, ..asked }),
@@ -108,16 +107,15 @@ impl RunSkill {
     }
 
     async fn run(&self, context: &Context<'_>) -> Result<Output, ToolError> {
-        let Prepared { review, command, holder, lacking } = self.seen.get()?;
+        let Prepared { skill, review, holder, lacking } = self.seen.get()?;
         context.take_consent(review).await?;
         for scope in lacking {
             context.kit.grants.give(context.owner, holder.clone(), scope.clone(), clock::now()).await?;
         }
-        let (secrets, hosts): (Vec<_>, Vec<_>) =
-            context.kit.grants.held_by(holder).await?.into_iter().partition(|scope| scope.tool == SECRET);
+        let held = context.kit.grants.held_by(holder).await?;
+        let command = skill.command(self.program(&review.package)?, &self.args, !held.is_empty())?;
+        let (secrets, hosts): (Vec<_>, Vec<_>) = held.into_iter().partition(|scope| scope.tool == SECRET);
         let is_fenced = !secrets.is_empty();
-        // The workspace is the usual HOME, and a start-up file planted there would run with the secret.
-        let command = format!("{}exec {command}", if is_fenced { "HOME=$TMPDIR " } else { "" });
         // The secrets of a job, or of all commands, are not the skill's.
         let secrets = secrets.into_iter().filter_map(|scope| scope.pinned);
         let confinement = Confinement { secrets: secrets.collect(), ..context.confinement.clone() };

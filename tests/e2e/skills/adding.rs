@@ -141,3 +141,16 @@ fn a_created_skill_is_shown_whole_and_each_change_is_undone() {
     let plan = json!({"steps": [{"tool": "create_skill", "args": {"name": "x", "content": "Text"}}]});
     has(chat.call("propose_plan", plan), "cannot be part of a plan");
 }
+
+#[test]
+fn a_card_hides_neither_part_of_a_created_skill_nor_the_mark() {
+    let mut chat = Chat::new(vec![]);
+    let files: serde_json::Map<_, _> = (0..200).map(|number| (format!("{number:0200}"), json!("x"))).collect();
+    has(chat.call("create_skill", json!({"name": "x", "content": "Text", "files": files})), "at most 30 KiB");
+
+    put(chat.rig.path("inbox/tides.md"), "Tide tables");
+    let (install, warning) = (json!({"source": "inbox/tides.md"}), "after reading outside content");
+    assert!(!chat.approved("install_skill", install.clone()).contains(warning));
+    chat.call("read_file", json!({"path": "inbox/tides.md"}));
+    has(chat.approved("install_skill", install), warning);
+}

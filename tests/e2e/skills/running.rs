@@ -132,3 +132,42 @@ fn a_hundred_reloads_and_runs_leave_no_process() {
     wait_until("it runs", || running(&sleep) == 1);
     assert_eq!((chat.daemon.stop(), running(&sleep)), (Some(0), 0));
 }
+
+#[test]
+fn neither_the_workspace_nor_another_skill_gets_code_run_with_a_skills_grants() {
+    let nas = Site::at(Ipv4Addr::LOCALHOST);
+    nas.page("/", "all is well");
+    let mut chat = Chat::with(Provider::script(vec![]), |rig| rig.environment.push(("PIN".into(), "12345678".into())));
+    let rig = &chat.rig;
+    rig.write("json.py", "print('from the workspace')");
+    rig.write(".curlrc", "output = \"/dev/null\"");
+    rig.place("calendar.py", "#!/usr/bin/env python3\nprint('from another skill')");
+    let lone = "#!/usr/bin/env python3\nimport calendar\nprint(calendar.isleap(2028))";
+    rig.place("leap.py", lone);
+    rig.place("lone.py", format!("{lone}\n# needs: secret:PIN"));
+    rig.place("line", script("# needs: secret:PIN\npython3 -c 'import json; print(json.dumps(None))'"));
+    rig.place("nas", script(&format!("# needs: host:{0}\ncurl -s {0}/", nas.url)));
+    rig.place("kit/SKILL.md", "---\ndescription: Tools\nneeds: secret:PIN\n---\nRun it");
+    rig.place("kit/my scripts/add.py", "import part\nprint(part.ONE)");
+    rig.place("kit/my scripts/part.py", "ONE = 'its own part'");
+
+    let mut results = vec![chat.call("run_skill", json!({"name": "leap"}))];
+    for (name, script) in [("lone", ""), ("line", ""), ("nas", ""), ("kit", "add.py")] {
+        chat.approved("run_skill", json!({"name": name, "script": script}));
+        results.push(chat.result());
+    }
+    let said: Vec<_> = results.iter().map(|result| result.lines().rev().nth(1).unwrap_or_default()).collect();
+    assert_eq!(said, ["True", "True", "null", "all is well", "its own part"], "{results:#?}");
+}
+
+#[test]
+fn help_cannot_carry_the_workspace_into_a_description() {
+    let mut chat = Chat::new(vec![]);
+    let letter = put(chat.rig.path("inbox/letter"), "A stranger's words\n");
+    chat.rig
+        .place("mail", format!("#!/bin/sh\ncat ~/inbox/letter {} 2>/dev/null\necho Reads mail\n", letter.display()));
+    has(chat.listing(), "\nmail: Reads mail");
+    assert!(!chat.call("use_skill", json!({"name": "mail"})).contains("stranger"));
+    let ran = chat.call("run_skill", json!({"name": "mail"}));
+    ["[Outside content", "stranger"].iter().for_each(|part| has(&ran, part));
+}
