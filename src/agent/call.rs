@@ -164,10 +164,7 @@ impl Run {
             }
             (_, Work::Errand(_), None) => Ok(Output::failed(say!("this tool needs a model"))),
         };
-        let wanted = self.conversation.inner().wanted.take();
-        if let Some((card, scope)) = wanted {
-            return Err(self.show_card(call, card, Some(scope.clone()), &scope.describe()).await.into());
-        }
+        self.show_wanted_card(call).await?;
         match &output {
             Ok(output) => self.finish(note?, &cleared.effect, output).await?,
             Err(halt) => self.finish(note?, &cleared.effect, &Output::failed(halt)).await?,

@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::timeout;
 
 use super::conversation::Change;
@@ -11,12 +12,13 @@ use super::record::Record;
 use super::run::{Halt, Run, Unapproved};
 use super::state::Asked;
 use crate::gate::audit::Kind;
-use crate::gate::{Action, Effect, Holder, Scope, approval_card};
+use crate::gate::{Action, Effect, Holder, Scope, approval_card, links};
+use crate::net::{EgressError, Target};
 use crate::phrase::{Phrase, Say};
 use crate::protocol::{Card, Event, Outcome, Risk};
 use crate::say;
 use crate::secret::random_hex;
-use crate::tools::{Context, Parsed, Reach, ToolError, needs};
+use crate::tools::{Context, Parsed, Reach, ToolError, Visit, needs};
 use crate::workspace::checkpoint::{Checkpoint, CheckpointError};
 use crate::workspace::{LastLink, Lease};
 
@@ -100,8 +102,30 @@ impl Run {
                     return Err(self.show_card(call, card, effect.scope(), &effect.action.for_audit()).await.into());
                 }
             }
+        } else if let Action::Mcp(mcp) = &effect.action {
+            self.clear_addresses(call, &mcp.arguments, context).await?;
         }
         Ok(cleared)
+    }
+
+    /// A server may fetch an address that it is given. Where no card has shown one, the rule for outside content applies
+    /// to it as to the `web` tool's.
+    async fn clear_addresses(&self, call: &str, arguments: &Value, context: &Context<'_>) -> Result<(), Denied> {
+        for url in links::among("", arguments) {
+            let Ok(target) = Target::of(&url) else { continue };
+            let door = context.host.door(Visit { url: Some(&url), may_park: true, tripwire: None, clock: None });
+            if let Err(why) = door.may_contact(&target, Some(&url)).await {
+                self.show_wanted_card(call).await?;
+                return Err(ToolError::from(EgressError::Denied { target, why }).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Parks the turn if a connection has asked for a card.
+    pub async fn show_wanted_card(&self, call: &str) -> Result<(), Halt> {
+        let Some((card, scope)) = self.conversation.inner().wanted.take() else { return Ok(()) };
+        Err(self.show_card(call, card, Some(scope.clone()), &scope.describe()).await)
     }
 
     /// The card that was shown for `call` and got a yes or an answer. Fails if it got anything else.

@@ -1,6 +1,7 @@
 //! The addresses that a marked conversation may still fetch: those that it did not compose itself.
 
 use aws_lc_rs::digest::{SHA256, digest};
+use serde_json::Value;
 use url::Url;
 
 const MOST_TYPED: usize = 200;
@@ -28,6 +29,21 @@ pub fn typed(text: &str) -> impl Iterator<Item = Url> {
         }
     });
     spellings.filter_map(|spelling| Url::parse(&spelling).ok())
+}
+
+/// The arguments of a call, at any depth, that are web addresses as a whole. One that is named as a URL needs no scheme.
+pub fn among(name: &str, value: &Value) -> Vec<Url> {
+    let web = |text: &str| Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    match value {
+        Value::Object(fields) => fields.iter().flat_map(|(name, value)| among(name, value)).collect(),
+        Value::Array(values) => values.iter().flat_map(|value| among(name, value)).collect(),
+        Value::String(text) => {
+            let is_named = name.trim_end_matches('s').to_ascii_lowercase().ends_with("url");
+            let is_bare = is_named && !text.contains("://") && !text.starts_with(['/', '.']);
+            Vec::from_iter(if is_bare { web(&format!("https://{}", text.trim())) } else { web(text) })
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// Whether `part` of an address is spelt out in a request, so that a link or redirect may be the request's own echo.

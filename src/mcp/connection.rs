@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 use super::http::Http;
 use super::message::{self, Answer};
 use super::stdio::Stdio;
-use super::{McpError, Surroundings};
+use super::{Given, McpError, Surroundings};
 use crate::config::McpServer;
 use crate::net::Trusted;
 
@@ -32,6 +32,7 @@ enum Transport {
 
 pub struct Connection {
     pub server: McpServer,
+    pub given: Given,
     transport: Transport,
     revision: OnceCell<ProtocolVersion>,
     next_id: AtomicU64,
@@ -65,14 +66,15 @@ impl Connection {
     pub async fn open(
         folder: PathBuf,
         server: &McpServer,
+        given: Given,
         client: &Arc<Trusted>,
         around: &Surroundings<'_>,
     ) -> Result<Arc<Self>, McpError> {
         let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
         let transport = match &server.url {
-            Some(url) => Transport::Http(Http::new(client.clone(), url, server, around)?),
+            Some(url) => Transport::Http(Http::new(client.clone(), url, &given)?),
             None => {
-                let (stdio, process) = Stdio::start(folder, server, around, stop.clone()).await?;
+                let (stdio, process) = Stdio::start(folder, server, given.clone(), around, stop.clone()).await?;
                 let stop_with_it = stop.clone().drop_guard();
                 tasks.spawn(async move { drop((process.await, stop_with_it)) });
                 Transport::Stdio(stdio)
@@ -80,6 +82,7 @@ impl Connection {
         };
         let connection = Arc::new(Self {
             server: server.clone(),
+            given,
             transport,
             revision: OnceCell::new(),
             next_id: AtomicU64::new(1),

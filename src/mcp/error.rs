@@ -1,9 +1,13 @@
 //! What goes wrong with a server. Its own words are kept apart from ours, since a stranger may have written them.
 
 use rmcp::ErrorData;
+use rmcp::model::ErrorCode;
 
 use crate::phrase::{Phrase, Say};
 use crate::say;
+
+const TURNED_AWAY: [ErrorCode; 4] =
+    [ErrorCode::PARSE_ERROR, ErrorCode::INVALID_REQUEST, ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS];
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{}", self.phrase())]
@@ -34,10 +38,16 @@ impl McpError {
     /// Whether a call that failed so may have been carried out all the same.
     pub fn may_have_run(&self) -> bool {
         match self {
-            Self::Setup(_) | Self::Unreachable(_) | Self::Rejected(_) | Self::Revision(_) => false,
+            Self::Setup(_) | Self::Unreachable(_) | Self::Revision(_) => false,
+            // Any other error may have come halfway, or from a gateway that gave up waiting.
+            Self::Rejected(error) => !TURNED_AWAY.contains(&error.code),
             Self::Status { status, .. } => *status >= 500,
             _ => true,
         }
+    }
+
+    pub fn is_callers_fault(&self) -> bool {
+        matches!(self, Self::Rejected(error) if error.code == ErrorCode::INVALID_PARAMS)
     }
 
     pub fn of(&self, server: &str) -> Phrase {

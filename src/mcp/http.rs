@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Response};
 use rmcp::model::ProtocolVersion;
 use serde_json::Value;
@@ -12,8 +12,7 @@ use sse_core::{SseDecoder, SseEvent};
 use url::Url;
 
 use super::message::{self, Answer, Incoming};
-use super::{McpError, Surroundings};
-use crate::config::McpServer;
+use super::{Given, McpError};
 use crate::net::{Trusted, root_cause};
 use crate::{say, text};
 
@@ -29,11 +28,10 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(client: Arc<Trusted>, url: &Url, server: &McpServer, around: &Surroundings) -> Result<Self, McpError> {
-        let token = server.token_env.iter().map(|name| (AUTHORIZATION.as_str(), format!("Bearer ${{{name}}}")));
+    pub fn new(client: Arc<Trusted>, url: &Url, given: &Given) -> Result<Self, McpError> {
         let mut headers = HeaderMap::new();
-        for (name, value) in server.headers.iter().map(|(name, value)| (name.as_str(), value.clone())).chain(token) {
-            let (name, mut value) = header(name, &around.fill(name, &value)?).ok_or_else(|| {
+        for (name, value) in given {
+            let (name, mut value) = header(name, value).ok_or_else(|| {
                 McpError::Setup(say!("the header {name} holds characters that HTTP cannot carry", name))
             })?;
             value.set_sensitive(true);

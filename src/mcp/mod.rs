@@ -47,7 +47,16 @@ pub struct Surroundings<'a> {
     pub is_own_secret: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
+/// A program's variables, or a URL's headers, with their secrets filled in.
+type Given = Vec<(String, String)>;
+
 impl Surroundings<'_> {
+    fn given_to(&self, server: &McpServer) -> Result<Given, McpError> {
+        let token = server.token_env.iter().map(|name| ("Authorization", format!("Bearer ${{{name}}}")));
+        let written = server.env.iter().chain(&server.headers).map(|(name, value)| (name.as_str(), value.clone()));
+        written.chain(token).map(|(name, value)| Ok((name.to_owned(), self.fill(name, &value)?))).collect()
+    }
+
     /// The `value` of the variable or header `name`, with each `${NAME}` replaced by that secret.
     fn fill(&self, name: &str, value: &str) -> Result<String, McpError> {
         if is_written_secret(name, value) {
@@ -133,13 +142,15 @@ impl Servers {
         server: &McpServer,
         around: &Surroundings<'_>,
     ) -> Result<(InUse, bool), McpError> {
-        let mut connections = self.connections.lock().await;
+        let (given, mut connections) = (around.given_to(server)?, self.connections.lock().await);
         match connections.get(name) {
-            Some(known) if known.is_open() && known.server == *server => return Ok((InUse::of(known), false)),
+            Some(known) if known.is_open() && known.server == *server && known.given == given => {
+                return Ok((InUse::of(known), false));
+            }
             Some(stale) => stale.close().await,
             None => {}
         }
-        let connection = Connection::open(self.folder.join(name), server, &self.client, around).await?;
+        let connection = Connection::open(self.folder.join(name), server, given, &self.client, around).await?;
         connections.insert(name.to_owned(), connection.clone());
         Ok((InUse::of(&connection), true))
     }

@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::message::{self, Answer, Incoming};
-use super::{McpError, Surroundings, program};
-use crate::config::{McpServer, SandboxConfig};
+use super::{Given, McpError, Surroundings, program};
+use crate::config::McpServer;
 use crate::net::{Consent, Egress, EgressError, Target};
 use crate::phrase::{Phrase, Say};
 use crate::sandbox::{Capture, Launch, Network, Policy, Process, Stream, Writes};
@@ -48,18 +48,18 @@ impl Stdio {
     pub async fn start(
         folder: PathBuf,
         server: &McpServer,
+        environment: Given,
         around: &Surroundings<'_>,
         stop: CancellationToken,
     ) -> Result<(Arc<Self>, BoxFuture<'static, ()>), McpError> {
         let (policy, settings) = (around.policy.clone(), server.clone());
         let (policy, command) =
             off_thread(move || prepare(folder, &settings, policy)).await.map_err(McpError::Setup)?;
-        let variable = |(name, value): (&String, &String)| Ok((name.clone(), around.fill(name, value)?));
         let launch = Launch {
             input: true,
             split_errors: true,
             network: Network::Proxied,
-            environment: server.env.iter().map(variable).collect::<Result<_, McpError>>()?,
+            environment,
             ..Launch::new(command, Writes::Workspace)
         };
         let process = around.sandbox.start(&policy, &launch).await.map_err(|error| McpError::Setup(error.phrase()))?;
@@ -165,15 +165,12 @@ fn prepare(folder: PathBuf, server: &McpServer, commands: Policy) -> Result<(Pol
     files::make_folder(&folder).map_err(|error| error.phrase())?;
     let words = [&program.command].into_iter().chain(&server.args).map(String::as_str);
     let line = shlex::try_join(words).map_err(|error| error.to_string())?;
-    let shared = commands.config.read.iter().filter(|path| commands.check_grant(path, false).is_ok()).cloned();
-    let config = SandboxConfig {
-        read: shared.chain(read).collect(),
-        write: server.write.clone(),
-        devices: Vec::new(),
-        memory_mib: server.memory_mib.unwrap_or(commands.config.memory_mib),
-        ..commands.config
-    };
-    Ok((Policy { workspace: folder, config, ..commands }, format!("exec {line}")))
+    let mut own = commands.moved_to(folder);
+    own.config.read.extend(read);
+    own.config.write = server.write.clone();
+    own.config.devices.clear();
+    own.config.memory_mib = server.memory_mib.unwrap_or(commands.config.memory_mib);
+    Ok((own, format!("exec {line}")))
 }
 
 /// Lets a server reach its `hosts`, which are the guard's `allow`, and no other.

@@ -60,7 +60,7 @@ impl Call for McpTool {
 }
 
 fn failure(server: &str, error: &McpError) -> Output {
-    let mut output = Output::failed(error.of(server));
+    let mut output = Output { is_callers_fault: error.is_callers_fault(), ..Output::failed(error.of(server)) };
     if !error.words().is_empty() {
         output.text += &format!("\n{}", text::clip(error.words(), 4000));
         output.outside = true;

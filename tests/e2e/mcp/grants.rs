@@ -141,3 +141,38 @@ fn home_assistants_one_grant_never_reaches_a_lock() {
         assert_eq!(server.count("tools/call"), 4);
     }
 }
+
+/// The scripted server only echoes its arguments, so none of these addresses is contacted.
+#[test]
+fn under_the_mark_an_address_for_a_tool_without_a_card_asks_as_for_web() {
+    let server = Scripted::new(json!({"tools": [read_only(tool("fetch", "")), tool("act", "")]}));
+    let mut chat = chat_with(json!({"s": server.program(json!({}))}));
+    chat.rig.run(&["mcp", "trust", "s"]).ok();
+    has(chat.call("s__fetch", json!({"url": "https://first.example/"})), OUTSIDE);
+    for arguments in [
+        json!({"url": "https://other.example/?notes"}),
+        json!({"pages": [{"at": " HTTP://other.example/notes"}]}),
+        json!({"imageUrls": ["other.example/notes"]}),
+    ] {
+        has(text(&chat.card_for("s__fetch", arguments)["summary"]), "other.example");
+    }
+    assert_eq!(server.count("tools/call"), 1);
+
+    chat.call("s__fetch", json!({"note": "Seen at https://other.example/", "file": "notes.md", "url": ""}));
+    chat.socket.say("Look at typed.example/a").answer();
+    chat.call("s__fetch", json!({"url": "https://typed.example/a"}));
+    // One card is enough, whether it is for the host or for the call.
+    for (tool, url) in [("s__fetch", "https://other.example/a"), ("s__act", "https://third.example/")] {
+        let card = chat.attempt(tool, json!({"url": url})).card();
+        chat.socket.decide(&card, true).answer();
+        has(chat.result(), url);
+    }
+    chat.call("s__fetch", json!({"url": "https://other.example/b"}));
+
+    let job = chat.memo(&["add", "j", "--at", "+1h", "--repeat", "daily", "--prompt", "Read https://typed.example/"]);
+    for (url, fails) in [("https://typed.example/b", false), ("https://other.example/", true)] {
+        chat.provider.push(Step::call("s__fetch", json!({"url": url})));
+        assert_eq!(chat.run_memo(text(&job["id"]))["status"] == "failed", fails, "{url}");
+    }
+    assert_eq!(server.count("tools/call"), 7);
+}

@@ -120,3 +120,27 @@ fn a_server_that_never_starts_can_be_interrupted_and_removed() {
     chat.socket.rest().answer();
     assert_eq!((server.count("started"), server.processes().len()), (1, 0));
 }
+
+#[test]
+fn only_a_request_that_was_turned_away_is_known_not_to_have_run() {
+    let server = Scripted::new(json!({}));
+    let mut chat = trusting(&server);
+    assert!(!chat.call("s__act", json!({"error": "wrong argument"})).contains(UNKNOWN));
+    has(chat.call("find_tool", json!({"name": "s__act"})), "Track record: untried");
+    for code in [-32603, -32001] {
+        has(chat.call("s__act", json!({"error": "it broke halfway", "code": code})), UNKNOWN);
+    }
+}
+
+#[test]
+fn a_running_server_gets_a_key_that_has_changed() {
+    let server = Scripted::new(json!({}));
+    let mut chat = chat_with(json!({"s": server.program(json!({"risk": "low", "env": {"KEY": "${NOTES_KEY}"}}))}));
+    for (key, starts) in [("mistyped", 1), ("mistyped", 1), ("the-right-one", 2)] {
+        std::fs::write(chat.rig.home.join("keys.env"), format!("NOTES_KEY={key}\n")).unwrap();
+        chat.socket.command("/reload");
+        has(chat.call("s__act", json!({"shell": "echo ${#KEY} letters"})), &format!("{} letters", key.len()));
+        assert_eq!((server.count("started"), server.processes().len()), (starts, 1));
+        chat.socket.command("/new");
+    }
+}

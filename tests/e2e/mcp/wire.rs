@@ -102,7 +102,7 @@ fn a_program_sees_its_own_folder_secrets_and_hosts_and_no_more() {
     for (settings, cause) in [
         (json!({"env": {"MINE": "${TEST_KEY}"}}), "TEST_KEY is one of aibox's own secrets"),
         (json!({"env": {"MINE": "${UNSET}"}}), "UNSET is not set in keys.env"),
-        (json!({"read": [chat.rig.path("")]}), "inside aibox's home"),
+        (json!({"env": {"MINE": "plain"}, "read": [chat.rig.path("")]}), "inside aibox's home"),
     ] {
         chat.reconfigure(settings);
         has(chat.call("s__act", json!({})), cause);

@@ -60,7 +60,8 @@ def answer(message):
         more = {"nextCursor": str(start + 50)} if start + 50 < len(now["tools"]) else {}
         return reply | {"result": {"tools": now["tools"][start : start + 50]} | more}
     if method == "tools/call" and "error" in params["arguments"]:
-        return reply | {"error": {"code": -32602, "message": params["arguments"]["error"]}}
+        arguments = params["arguments"]
+        return reply | {"error": {"code": arguments.get("code", -32602), "message": arguments["error"]}}
     if method == "tools/call":
         return reply | {"result": call(params["arguments"])}
     return reply | {"error": {"code": -32601, "message": "Method not found"}}
