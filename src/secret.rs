@@ -12,7 +12,7 @@ use crate::phrase::{Phrase, Say};
 use crate::store::files;
 use crate::{lock, text};
 
-const MASK: &str = "[secret]";
+pub const MASK: &str = "[secret]";
 
 /// Masking anything shorter would garble ordinary words.
 const SHORTEST_MASKED: usize = 8;

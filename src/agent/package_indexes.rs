@@ -48,13 +48,9 @@ impl Run {
     async fn can_write_system_settings(&self) -> bool {
         let Ok(grants) = self.agent.kit.grants.list().await else { return true };
         let granted = grants.iter().filter(|grant| grant.scope.tool == WRITE).flat_map(|grant| &grant.scope.pinned);
-        self.config
-            .sandbox
-            .write
-            .iter()
-            .map(|folder| folder.as_path())
-            .chain(granted.map(Path::new))
-            .any(is_system_setting)
+        let of_servers = self.config.mcp_servers.values().flat_map(|server| &server.write);
+        let configured = self.config.sandbox.write.iter().chain(of_servers).map(|folder| folder.as_path());
+        configured.chain(granted.map(Path::new)).any(is_system_setting)
     }
 
     /// They see system folders only: no workspace, granted folder or network, and not the daemon's `PATH`.

@@ -132,7 +132,8 @@ impl App {
                 let _ = sender.send(piece).await;
             }
         };
-        let staged = tokio::join!(off_thread(move || backup::stage(&home, Receiving(received, Bytes::new()))), relay).0;
+        let (archive, is_serving) = (Receiving(received, Bytes::new()), self.hosting == Hosting::Daemon);
+        let staged = tokio::join!(off_thread(move || backup::stage(&home, archive, is_serving)), relay).0;
         match staged {
             Ok(manifest) => {
                 tracing::info!("{person} is restoring the backup of {}", manifest.made);

@@ -31,8 +31,9 @@ const BEFORE: &str = "before-restore";
 /// They belong to this box: no archive has them, and a restore leaves them in place.
 const OF_THIS_BOX: [&str; 6] = ["keys.env", "sign-in.json", "aibox.sock", "running", "lost+found", BEFORE];
 
-/// They are no use without the rest of the home that they were made in.
-const NOT_SAVED: [&str; 7] = ["checkpoints", "old-skills", "outputs", "empty", "config.good", "backups.json", MANIFEST];
+/// They are no use without the rest of the home that they were made in. The terminal's history is as it was typed.
+const NOT_SAVED: [&str; 8] =
+    ["checkpoints", "old-skills", "outputs", "empty", "config.good", "backups.json", "chat-history", MANIFEST];
 
 fn is_of_this_box(name: &OsStr) -> bool {
     // An editor's copy of keys.env holds keys too.

@@ -34,7 +34,8 @@ pub fn is_restoring(home: &Path) -> bool {
 }
 
 /// Unpacks and checks `archive` beside the home's content, which [`finish_restore`] then replaces.
-pub fn stage(home: &Path, archive: impl Read) -> Result<Manifest, BackupError> {
+/// A daemon that `is_serving` has to be able to start again.
+pub fn stage(home: &Path, archive: impl Read, is_serving: bool) -> Result<Manifest, BackupError> {
     if is_restoring(home) {
         return Err(BackupError::Busy);
     }
@@ -43,7 +44,7 @@ pub fn stage(home: &Path, archive: impl Read) -> Result<Manifest, BackupError> {
     let fill = || {
         remove(&partial).and_then(|()| files::make_folder(&partial)).map_err(StoreError::at(&partial))?;
         let manifest = unpack(archive, &partial)?;
-        check(&partial, home)?;
+        check(&partial, home, is_serving)?;
         let commit = || {
             remove(&home.join(BEFORE))?;
             nix::unistd::syncfs(File::open(home)?)?;
@@ -82,7 +83,10 @@ fn unpack(archive: impl Read, into: &Path) -> Result<Manifest, BackupError> {
     fs::write(into.join(MANIFEST), bytes).map_err(StoreError::at(into))?;
     for entry in entries {
         let mut entry = entry.map_err(damaged)?;
-        if !belongs(&entry.path().map_err(damaged)?, entry.header().entry_type()) {
+        let path = entry.path().map_err(damaged)?;
+        // Through a link, an entry could land where `belongs` would not have it.
+        let meets_link = || path.ancestors().any(|part| into.join(part).is_symlink());
+        if !belongs(&path, entry.header().entry_type()) || meets_link() {
             return Err(damaged(String::from_utf8_lossy(&entry.path_bytes())));
         }
         if files::free_bytes(into).is_ok_and(|free| free < entry.size().saturating_add(LEFT_FREE)) {
@@ -104,12 +108,42 @@ fn belongs(path: &Path, kind: EntryType) -> bool {
 }
 
 /// Refuses what this version could not start from.
-fn check(unpacked: &Path, home: &Path) -> Result<(), BackupError> {
+fn check(unpacked: &Path, home: &Path, is_serving: bool) -> Result<(), BackupError> {
     Database::new(unpacked.join("aibox.redb")).check().map_err(damaged)?;
     let path = unpacked.join("config.json");
     let restored = fs::read_to_string(&path).map_err(damaged)?;
-    let config = keys::with_access(&restored, &Config::last_usable(home).unwrap_or_default()).map_err(damaged)?;
+    let present = Config::last_usable(home).unwrap_or_default();
+    let config = keys::with_access(&restored, &present, is_serving).map_err(damaged)?;
+    let tls = Config::parse(&present).ok().and_then(|config| config.tls);
+    for file in tls.into_iter().flat_map(|tls| [tls.certificate, tls.key]) {
+        let mut names = [std::path::absolute(&file), file.canonicalize()].into_iter().flatten();
+        names.try_for_each(|name| carry_over(&name, home, unpacked)).map_err(StoreError::at(&file))?;
+    }
     Ok(fs::write(&path, config).map_err(StoreError::at(&path))?)
+}
+
+/// If `file` is in the home, gives it the same place in the restored one. A link on the way to it stays a link.
+fn carry_over(file: &Path, home: &Path, unpacked: &Path) -> io::Result<()> {
+    let named_home = file.ancestors().filter(|folder| folder.canonicalize().is_ok_and(|real| real == home)).last();
+    let Some(inside) = named_home.and_then(|folder| file.strip_prefix(folder).ok()) else { return Ok(()) };
+    if inside.iter().next().is_none_or(is_of_this_box) {
+        return Ok(());
+    }
+    let (mut from, mut to) = (home.to_owned(), unpacked.to_owned());
+    for part in inside.iter().take_while(|&part| part != "..") {
+        (from, to) = (from.join(part), to.join(part));
+        let Some(about) = files::if_present(from.symlink_metadata())? else { break };
+        if !about.is_dir() {
+            remove(&to)?;
+            return match about.is_symlink() {
+                true => std::os::unix::fs::symlink(from.read_link()?, to),
+                false => files::replace(&to, &fs::read(from)?),
+            };
+        } else if !to.symlink_metadata().is_ok_and(|about| about.is_dir()) {
+            remove(&to).and_then(|()| files::make_folder(&to))?;
+        }
+    }
+    Ok(())
 }
 
 /// Does what is left of a restore, if there is one. Nothing in the home may be open.

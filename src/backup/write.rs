@@ -55,7 +55,7 @@ pub fn write(
     out: impl Write,
 ) -> Result<Written, BackupError> {
     let config = Config::last_usable(home).map_err(StoreError::at(home))?;
-    let (config, mut keys) = keys::without_keys(&config).map_err(io::Error::other)?;
+    let (config, mut keys) = keys::without_keys(&config, secrets).map_err(io::Error::other)?;
     keys.extend(in_use.into_iter().chain(secrets.saved_names()).filter(|name| name != "AIBOX_TOKEN"));
     let manifest = serde_json::json!(Manifest { format: FORMAT, made, keys: keys.into_iter().collect() });
 
@@ -64,7 +64,7 @@ pub fn write(
     let out = GzEncoder::new(BufWriter::with_capacity(PIECE, out), Compression::fast());
     let mut archive = Archive { tar: Builder::new(out), written: &mut written };
     archive.add_text(MANIFEST, &manifest.to_string(), made)?;
-    archive.add_text("config.json", &secrets.mask(config), made)?;
+    archive.add_text("config.json", &config, made)?;
     io::copy(&mut { still }, archive.tar.get_mut())?;
     for (shelf, id) in closed {
         archive.add_conversation(home, shelf, &id)?;
@@ -76,8 +76,8 @@ pub fn write(
     Ok(written)
 }
 
-fn is_streamed(name: &Path) -> bool {
-    STREAMED.iter().any(|streamed| name == Path::new(streamed))
+fn is_streamed(path: &Path) -> bool {
+    STREAMED.iter().any(|streamed| path.starts_with(streamed))
 }
 
 /// Background commands' output, and what MCP servers download to start.
@@ -91,11 +91,8 @@ fn names_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 fn saved_names(home: &Path) -> io::Result<Vec<PathBuf>> {
-    // An editor's copy of the config would still have its token, and a certificate's key is a key.
-    let is_wanted = |name: &PathBuf| {
-        let holds_key = name.to_string_lossy().contains("config.json") || keys::is_private_key(&home.join(name));
-        is_saved(name.as_os_str()) && !holds_key
-    };
+    // An editor's copy of the config would still have its token.
+    let is_wanted = |name: &PathBuf| is_saved(name.as_os_str()) && !name.to_string_lossy().contains("config.json");
     Ok(names_in(home)?.into_iter().filter(is_wanted).collect())
 }
 
@@ -170,13 +167,19 @@ impl<W: Write> Archive<'_, W> {
         };
         match Kind::of(&about) {
             Kind::File => match folder.open(name, OFlag::O_RDONLY) {
+                Ok(file) if !is_streamed(path) && keys::is_key_file(name.as_ref(), &file) => Ok(()),
                 Ok(file) => self.add_file(file, path),
                 Err(error) => self.skip(path, error),
             },
             Kind::Folder => self.add_folder(folder, name, &about, path),
             Kind::Link => {
                 let mut header = header(EntryType::Symlink, 0, 0o777, about.st_mtime);
-                self.tar.append_link(&mut header, path, folder.link_target(name)?)
+                let target = PathBuf::from(folder.link_target(name)?);
+                // `append_link` would tidy a short target.
+                match header.set_link_name_literal(target.as_os_str().as_encoded_bytes()) {
+                    Ok(()) => self.tar.append_data(&mut header, path, io::empty()),
+                    Err(_) => self.tar.append_link(&mut header, path, target),
+                }
             }
             Kind::Special => Ok(()),
         }
@@ -209,9 +212,7 @@ impl<W: Write> Archive<'_, W> {
     fn skip(&mut self, path: &Path, error: io::Error) -> io::Result<()> {
         match error.kind() {
             io::ErrorKind::NotFound => {}
-            io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename
-                if path.iter().next().is_some_and(|top| is_streamed(top.as_ref())) =>
-            {
+            io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename if is_streamed(path) => {
                 self.written.skipped += 1;
                 self.written.skipped_names.push(crate::text::visible_line(&path.to_string_lossy(), 100));
                 self.written.skipped_names.truncate(5);

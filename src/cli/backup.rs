@@ -55,7 +55,7 @@ pub fn restore(home: Arc<Home>, path: &Path, json: bool) -> Result<u8, CliError>
     let file = File::open(path).map_err(StoreError::at(path))?;
     // No app is started for it, so a home too damaged for that can still be restored.
     if let Some(lock) = take(&home)? {
-        let staged = stage(home.root(), file);
+        let staged = stage(home.root(), file, false);
         finish_restore(home.root(), &lock)?;
         let done = staged.map_or_else(Done::failed, |manifest| app::restored(&manifest, &app::secrets(&home)));
         return Ok(terminal::show(&done, json));

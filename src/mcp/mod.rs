@@ -84,9 +84,11 @@ fn placeholder(text: &str) -> Option<(&str, (&str, &str))> {
 /// Whether a variable or header looks like a secret that was written out instead of named.
 pub fn is_written_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    !value.is_empty()
-        && placeholder(value).is_none()
-        && ["key", "token", "secret", "password", "authorization"].iter().any(|ending| name.ends_with(ending))
+    let last_word = name.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+    let is_named = ["key", "token", "secret", "password", "authorization"].iter().any(|ending| name.ends_with(ending))
+        || ["pass", "passwd", "passphrase", "pat", "cookie"].contains(&last_word);
+    let is_evident = || value.contains("Bearer ") || url::Url::parse(value).is_ok_and(|url| url.password().is_some());
+    !value.is_empty() && placeholder(value).is_none() && (is_named || is_evident())
 }
 
 pub struct Servers {

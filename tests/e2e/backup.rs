@@ -56,6 +56,7 @@ fn a_running_box_is_backed_up_without_keys_and_comes_back_on_another() {
     chat.rig.write("run.sh", "true");
     fs::set_permissions(chat.rig.path("run.sh"), fs::Permissions::from_mode(0o750)).unwrap();
     symlink("../keys.env", chat.rig.path("link")).unwrap();
+    symlink("deep//.", chat.rig.path("untidy")).unwrap();
 
     let archive = beside(&chat.rig, "backup.tar.gz");
     chat.rig.run(&["backup", &archive]).ok();
@@ -86,6 +87,7 @@ fn a_running_box_is_backed_up_without_keys_and_comes_back_on_another() {
     assert_eq!(daemon.stop(), Some(0));
 
     assert_eq!(other.picture(), chat.rig.picture());
+    assert_eq!(fs::read_link(other.path("untidy")).unwrap().as_os_str(), "deep//.");
     assert!(other.home.join("before-restore/workspace/mine").exists());
     has(fs::read_to_string(other.home.join("config.json")).unwrap(), "other.test");
     has(other.run(&["memory", "search", "boat"]).ok(), "Tern");
@@ -102,6 +104,62 @@ fn a_running_box_is_backed_up_without_keys_and_comes_back_on_another() {
     assert_eq!(socket.rest().card(), card);
     socket.decide(&card, true).answer();
     assert_eq!(fs::read_to_string(other.home.join("prompts/99_SOUL.md")).unwrap().trim(), "Be a pirate.");
+}
+
+#[test]
+fn keys_are_left_out_wherever_people_put_them_and_the_config_still_restores() {
+    let rig = Rig::bare();
+    let config = r#"{ // "auth": {"token": "LEAK"}
+        "timezone": "Asia/Tokyo",
+        "models": {"m": {"api_url": "https://m.test/v1", "model": "m", "extra_body": {"api_key": "LEAK"}}},
+        "search": {"searxng_url": "https://me:LEAK@search.test/"},
+        "mcpServers": {
+            "db": {
+                "command": "db",
+                "args": ["postgres://me:LEAK@db.test/x", "--api-key", "LEAK", "--token=LEAK", "--no-token", "--port", "5"],
+                "env": {"DATABASE_URL": "postgres://me:LEAK@db.test", "GITHUB_PAT": "LEAK", "HEADERS": "A: Bearer LEAK"}
+            },
+            "named": {"command": "db", "env": {"URL": "postgres://me:${DB_PASSWORD}@db.test"}},
+            "home": {"url": "http://home.test:8123/api/mcp"},
+            "hook": {"url": "https://hook.test/s/LEAK"},
+            "web": {"url": "https://web.test/LEAK-known/mcp?apiKey=LEAK&profile=a"}
+        }}"#;
+    let keys = "TZ=Asia/Tokyo\nHOME_URL=http://home.test:8123\nHOOK=https://hook.test/s/LEAK\nWEB=LEAK-known\n";
+    let private = "-----BEGIN OPENSSH PRIVATE KEY-----\nLEAK";
+    fs::create_dir_all(rig.home.join("tls")).unwrap();
+    let copies = [".env", "old-keys.env", "config.old.json", "chat-history"].map(|name| (name, "A=LEAK"));
+    let others = [("config.json", config), ("keys.env", keys), ("id_ed25519", private), ("tls/key.pem", private)];
+    copies.iter().chain(&others).for_each(|(name, text)| fs::write(rig.home.join(name), text).unwrap());
+    let (archive, other) = (beside(&rig, "backup.tar.gz"), Rig::bare());
+    rig.run(&["backup", &archive]).ok();
+    assert_eq!(sh(&format!("zcat {archive} | grep -a LEAK || true")), "");
+
+    let said = other.run(&["restore", &archive]).ok();
+    ["DB_GITHUB_PAT", "DB_PASSWORD", "mcpServers.db.args", "mcpServers.web.url"]
+        .iter()
+        .for_each(|name| has(&said, name));
+    let restored = fs::read_to_string(other.home.join("config.json")).unwrap();
+    ["Asia/Tokyo", "http://home.test:8123/api/mcp", "profile=a", "--port"].iter().for_each(|kept| has(&restored, kept));
+}
+
+#[test]
+fn a_restore_leaves_a_box_its_own_certificate_address_and_edition() {
+    let (mut source, mut rig) = (Rig::bare(), Rig::bare());
+    source.set(json!({"edition": "open", "listen": "192.0.2.7:8765"}));
+    let archive = beside(&source, "backup.tar.gz");
+    source.run(&["backup", &archive]).ok();
+    let daemon = rig.serve();
+    sh(&format!(
+        "cd {}; mkdir tls; echo certificate > box.pem; echo key > tls/1.key; ln -s tls/1.key box.key",
+        rig.home.display()
+    ));
+    let (certificate, key) = (rig.home.join("box.pem"), rig.home.join("box.key"));
+    rig.set(json!({"tls": {"certificate": certificate, "key": key}}));
+    rig.run(&["restore", &archive]).ok();
+    drop(daemon);
+    assert_eq!([certificate, key].map(|file| fs::read_to_string(file).unwrap()), ["certificate\n", "key\n"]);
+    let config = fs::read_to_string(rig.home.join("config.json")).unwrap();
+    assert!(config.contains("box.key") && !config.contains("\"open\"") && !config.contains("192.0.2.7"), "{config}");
 }
 
 #[test]
@@ -150,6 +208,12 @@ fn a_damaged_archive_is_refused_and_nothing_is_touched() {
         sh(&format!("echo x > {folder}/keys.env; tar czPf {file} -C {folder} aibox-backup.json config.json {extra}"));
         bad.push(fs::read(&file).unwrap());
     }
+    // Two entries that would each do, but the second is reached through the first.
+    sh(&format!(
+        "cd {folder}; ln -s .. up; ln -s {file} link
+        tar czPf {file} aibox-backup.json config.json --transform 's,^up,workspace/up,;s,^link,workspace/up/prompts,' up link"
+    ));
+    bad.push(fs::read(&file).unwrap());
     let picture = || sh(&format!("cd {}; find . | sort; find . -type f | sort | xargs sha256sum", rig.home.display()));
     let refuse_all = || {
         let before = picture();

@@ -54,6 +54,7 @@ fn the_systems_package_indexes_take_one_card_and_the_agent_cannot_add_to_them() 
         for settings in [
             json!({}),
             json!({"network": {"package_indexes": ["system", host(&stranger)]}, "sandbox": {"write": ["/etc/apt"]}}),
+            json!({"sandbox": {"write": []}, "mcpServers": {"files": {"command": "true", "write": ["/etc/apt"]}}}),
         ] {
             chat.rig.set(settings);
             chat.socket.command("/reload");
