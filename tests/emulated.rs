@@ -30,7 +30,8 @@ fn a_command_that_cannot_be_confined_is_refused() {
     }
     let ran = rig.exec("touch ran");
     assert_eq!((ran.code, rig.read("ran")), (1, None));
-    // Unless the host has binfmt set up, an emulated program cannot even start itself as the sandbox's helper.
-    let lacks_binfmt = is_emulated && ran.err.contains("Exec format error");
-    has(ran.err, if lacks_binfmt { "could not start in its sandbox" } else { "commands are refused" });
+    // Without binfmt on the host, an emulated program cannot start itself as the sandbox's helper. With it, the
+    // helper may get its namespaces, and then lack the calls that build the mounts.
+    let emulators_fault = ["Exec format error", "ENOSYS"].iter().any(|cause| is_emulated && ran.err.contains(cause));
+    has(ran.err, if emulators_fault { "the command could not start" } else { "commands are refused" });
 }
