@@ -64,7 +64,7 @@ impl Read for Receiving {
 pub(super) fn backed_up(written: &Written) -> Phrase {
     let names = Phrase::list(&written.skipped_names, 5, written.skipped);
     let skipped = (written.skipped > 0).then(|| say!("These cannot be read, and are left out: {names}.", names));
-    Phrase::sentences([Some(say!("Backed up, without keys or passwords.")), skipped])
+    Phrase::sentences([Some(say!("Backed up, without aibox's own keys and passwords.")), skipped])
 }
 
 /// The result of a restore.
