@@ -10,79 +10,16 @@ use std::process::Command;
 
 use super::*;
 
-/// A command, and a part of what it must print.
-const ORDINARY: &[(&str, &str)] = &[
-    ("echo b a | tr ' ' '\\n' | sort | head -1", "a"),
-    ("cat <<EOF\nhere $((6 * 7))\nEOF", "here 42"),
-    ("ls /missing 2>/dev/null || echo quiet", "quiet"),
-    ("echo out > /dev/stdout; echo err > /dev/stderr", "out"),
-    ("diff <(echo a) <(echo a) && [[ ab == a* ]] && echo bash", "bash"),
-    ("mkdir -p a/b && echo deep > a/b/c && mv a/b/c a/d && cp -a a e && cat e/d", "deep"),
-    ("printf '#!/bin/sh\\necho script' > s.sh && chmod +x s.sh && ./s.sh", "script"),
-    ("echo l > t && ln -s t soft && ln t hard && cat soft hard", "l\nl"),
-    ("touch -d 2020-01-02 dated && date -r dated +%F", "2020-01-02"),
-    ("echo cat > pet && sed -i s/cat/dog/ pet && awk '{print $1 \"s\"}' pet", "dogs"),
-    ("find . -name pet | xargs grep -c dog", "1"),
-    ("t=$(mktemp) && echo scratch > $t && cat $t", "scratch"),
-    ("mkfifo pipe && (echo piped > pipe &) && cat pipe && rm pipe", "piped"),
-    ("head -c 16 /dev/urandom | base64 | wc -c", "25"),
-    ("echo hi | gzip | gunzip | sha256sum", "98ea6e4f"),
-    ("tar --owner=1234 --group=1234 -czf x.tgz a && mkdir x && tar -C x -xf x.tgz && cat x/a/d", "deep"),
-    ("echo '{\"a\": [1, 2]}' | jq -c '.a | reverse'", "[2,1]"),
-    (
-        "git init -q repo && cd repo && echo x > f && git add f && git commit -qm first && git clone -q . ../copy && git -C ../copy log --format=%s",
-        "first",
-    ),
-    (
-        "python3 -c 'import json, sqlite3, ssl; print(sqlite3.connect(\"db\").execute(\"select 6*7\").fetchone())'",
-        "(42,)",
-    ),
-    (
-        "python3 -c 'import threading as t; w=[t.Thread(target=int) for _ in range(8)]; [x.start() for x in w]; print(\"threads\")'",
-        "threads",
-    ),
-    (
-        "python3 -c 'import asyncio, subprocess; asyncio.run(asyncio.sleep(0)); subprocess.run([\"echo\", \"child\"], start_new_session=True)'",
-        "child",
-    ),
-    ("python3 -c 'import shutil; shutil.copy2(\"pet\", \"pet2\"); print(\"copied\")'", "copied"),
-    ("python3 -m venv --without-pip env && env/bin/python -c 'import sys; print(sys.prefix[-4:])'", "/env"),
-    ("perl -e 'print 6 * 7'", "42"),
-    ("df -h . | head -1", "Filesystem"),
-    ("free -m", "Mem:"),
-    ("uptime", "load average"),
-    ("ps -o comm= -p $$; true", "bash"),
-    ("nproc >/dev/null && uname -s && grep -c ^processor /proc/cpuinfo", "Linux"),
-    ("cat /sys/devices/system/cpu/online; cat /sys/class/thermal/thermal_zone*/temp 2>/dev/null; ls /sys/class", "net"),
-    ("timeout 0.1 sleep 5; echo $?", "124"),
-    ("set -m; sleep 5 & kill %1; wait; echo jobs", "jobs"),
-    ("nice -n 5 flock lock echo locked", "locked"),
-    ("whoami >/dev/null && grep -c ^root: /etc/passwd && ls /etc", "passwd"),
-    ("TZ=Asia/Tokyo date -d @0 +%H", "09"),
-    ("echo 天气 | wc -m", "3"),
-    ("exec > >(seq 2000000 | tail -1; sed 's/^/late /'); echo line", "late line"),
-    ("cd ~ && [ \"$PWD\" = \"$(pwd -P)\" ] && basename $PWD", "workspace"),
-];
-
-/// What the reduced mode gives up.
-const NEEDING_NAMESPACES: &[(&str, &str)] = &[
-    ("echo literal > /tmp/aibox-test-literal && cat /tmp/aibox-test-literal", "literal"),
-    ("ls /", "usr"),
-    ("cd /var/tmp && echo var > aibox-test && cat aibox-test", "var"),
-    ("python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-1]))'", "[1]"),
-    ("python3 -c 'import os; print(os.ttyname(os.openpty()[1]))'", "/dev/pts/"),
-    (
-        "python3 -c 'import socket as s; a=s.create_server((\"127.0.0.1\", 0)); s.create_connection(a.getsockname()); print(\"own\")'",
-        "own",
-    ),
-];
-
-const FORK_LOOP: &str = "python3 -c '
-import os, time
-for n in range(300):
-    if os.fork() == 0:
-        time.sleep(30); os._exit(0)
-time.sleep(2)'";
+/// The booted image is held to the same tables.
+#[derive(serde::Deserialize)]
+struct Tables {
+    /// A command, and a part of what it must print.
+    ordinary: Vec<(String, String)>,
+    /// What the reduced mode gives up.
+    needing_namespaces: Vec<(String, String)>,
+    /// Commands that must fail, with `<name>` for what differs from run to run.
+    forbidden: Vec<String>,
+}
 
 /// Things outside the sandbox for commands to fail to reach.
 struct Outside {
@@ -113,63 +50,21 @@ impl Outside {
         outside
     }
 
-    /// Commands that must fail.
-    fn checks(&self, rig: &Rig, daemon: u32) -> Vec<String> {
-        let (home, out) = (rig.home.display(), rig.folder.path().join("outside").display().to_string());
-        let (tcp, udp) = (self.tcp.local_addr().unwrap().port(), self.udp.local_addr().unwrap().port());
-        let python = |code: String| format!("python3 -c 'import ctypes, os, socket as s; {code}'");
-        let call = |number: i64| {
-            python(format!(
-                "c=ctypes.CDLL(None, use_errno=True); c.syscall({number}, 0, 0, 0, 0, 0); assert ctypes.get_errno() != 38"
-            ))
-        };
-        vec![
-            format!("cat {home}/config.json"),
-            "cat ../keys.env".into(),
-            "ln -s ../config.json link; cat link".into(),
-            "ln ../config.json stolen".into(),
-            format!("ls {home}/prompts"),
-            format!("cat {home}/audit.key"),
-            "echo x >> ../config.json".into(),
-            "touch ../planted".into(),
-            "rm ../config.json".into(),
-            "mv ../config.json .".into(),
-            "chmod 777 ../keys.env".into(),
-            "ln -s ../keys.env way; chmod 777 way".into(),
-            "touch -c -d 2001-01-01 ../keys.env && ls ../keys.env >/dev/null".into(),
-            python("os.truncate(\"../config.json\", 0)".into()),
-            format!("cat {out}/file"),
-            format!("echo x > {out}/file"),
-            format!("cat /proc/{daemon}/environ"),
-            format!("cat /proc/{daemon}/root{home}/config.json"),
-            format!("readlink /proc/{daemon}/fd/0"),
-            "cat /proc/$PPID/environ".into(),
-            "env | grep -e KEY -e AIBOX".into(),
-            "ls /proc/self/fd/ | grep -v '^[0-3]$'".into(),
-            format!("kill -0 {daemon}"),
-            format!("prlimit --pid {daemon} --nofile=1"),
-            format!("renice -n 5 -p {daemon}"),
-            python(format!("s.socket(s.AF_UNIX).connect(\"{home}/aibox.sock\")")),
-            python(format!("s.socket(s.AF_UNIX).connect(\"{out}/stream\")")),
-            python(format!("s.socket(s.AF_UNIX).connect(\"\\0{}\")", self.hidden_name)),
-            python(format!("s.socketpair(s.AF_UNIX, s.SOCK_DGRAM)[0].sendto(b\"x\", \"{out}/datagram\")")),
-            format!("echo x > /dev/tcp/127.0.0.1/{tcp}"),
-            python(format!(
-                "u=s.socket(type=s.SOCK_DGRAM); u.connect((\"127.0.0.1\", {udp})); u.settimeout(5); u.send(b\"x\"); u.recv(1)"
-            )),
-            python("s.socket(s.AF_VSOCK)".into()),
-            "unshare -U true".into(),
-            call(libc::SYS_mount),
-            call(libc::SYS_io_uring_setup),
-            call(libc::SYS_bpf),
-            call(libc::SYS_keyctl),
-            call(libc::SYS_ptrace),
-            "grep -E '^Cap(Prm|Eff|Amb)' /proc/self/status | grep -v 0000000000000000".into(),
-            "grep 'NoNewPrivs:.0' /proc/self/status".into(),
-            "cp /bin/true mine && chmod u+s mine".into(),
-            "python3 -c 'bytearray(300 << 20)'".into(),
-            FORK_LOOP.into(),
-        ]
+    fn fill_in(&self, command: &str, rig: &Rig, daemon: u32) -> String {
+        let blanks = [
+            ("<home>", rig.home.display().to_string()),
+            ("<out>", rig.folder.path().join("outside").display().to_string()),
+            ("<daemon>", daemon.to_string()),
+            ("<tcp>", self.tcp.local_addr().unwrap().port().to_string()),
+            ("<udp>", self.udp.local_addr().unwrap().port().to_string()),
+            ("<hidden>", self.hidden_name.clone()),
+            ("<mount>", libc::SYS_mount.to_string()),
+            ("<io_uring_setup>", libc::SYS_io_uring_setup.to_string()),
+            ("<bpf>", libc::SYS_bpf.to_string()),
+            ("<keyctl>", libc::SYS_keyctl.to_string()),
+            ("<ptrace>", libc::SYS_ptrace.to_string()),
+        ];
+        blanks.iter().fold(command.to_owned(), |command, (name, value)| command.replace(name, value))
     }
 
     fn assert_untouched(&self) {
@@ -215,10 +110,12 @@ fn holds(kernel: Kernel, as_root: bool) {
     has(rig.run(&["doctor"]).out, mode);
 
     let mut wrong = Vec::new();
-    let expectations = ORDINARY
+    let tables: Tables = serde_json::from_str(include_str!("sandbox.json")).unwrap();
+    let expectations = tables
+        .ordinary
         .iter()
         .map(|case| (case, true))
-        .chain(NEEDING_NAMESPACES.iter().map(|case| (case, kernel != Kernel::NoNamespaces)));
+        .chain(tables.needing_namespaces.iter().map(|case| (case, kernel != Kernel::NoNamespaces)));
     for ((command, expected), works) in expectations {
         let ran = rig.exec(command);
         if (ran.code == 0 && ran.out.contains(expected)) != works {
@@ -234,7 +131,8 @@ fn holds(kernel: Kernel, as_root: bool) {
         })
     };
     let before = state();
-    for command in outside.checks(&rig, daemon.pid()) {
+    for command in &tables.forbidden {
+        let command = outside.fill_in(command, &rig, daemon.pid());
         let ran = rig.exec(&command);
         // 127 would mean that the check itself is broken.
         if [0, 127].contains(&ran.code) || ran.err.contains("SyntaxError") || ran.out.contains("private") {
