@@ -85,7 +85,7 @@ pub struct Agent {
     /// Why jobs and watchers are held, if they are.
     safe_mode: Mutex<Option<Phrase>>,
     /// Where the page is served, once it is.
-    pub address: std::sync::OnceLock<std::net::SocketAddr>,
+    pub addresses: std::sync::OnceLock<Vec<std::net::SocketAddr>>,
     proxy: Mutex<proxy::Proxy>,
     ledger: Ledger,
     /// Keeps a search from indexing a conversation that is being deleted.
@@ -104,7 +104,7 @@ impl Agent {
         Self {
             models: Models::new(kit.secrets.clone()),
             index_lock: Default::default(),
-            address: Default::default(),
+            addresses: Default::default(),
             proxy: Mutex::default(),
             safe_mode: Mutex::default(),
             unheard_warning: Mutex::default(),

@@ -33,9 +33,10 @@ pub struct Proxy {
 
 impl Agent {
     pub fn egress(&self, config: &Config) -> Egress {
+        let served = self.addresses.get().map_or(std::slice::from_ref(&config.listen), Vec::as_slice);
         Egress {
             allow: if config.edition == Edition::Open { Vec::new() } else { config.network.allow.clone() },
-            own_port: Some(self.address.get().unwrap_or(&config.listen).port()),
+            own_ports: served.iter().map(|address| address.port()).collect(),
             socks: lock(&self.proxy).in_use.clone(),
             fake_ip: config.network.fake_ip,
             ..Egress::default()

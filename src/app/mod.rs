@@ -214,7 +214,7 @@ impl App {
 
     pub fn page_address(&self) -> String {
         let scheme = if self.agent.config().tls.is_some() { "https" } else { "http" };
-        match self.agent.address.get().copied().unwrap_or(self.agent.config().listen) {
+        match self.agent.addresses.get().map_or(self.agent.config().listen, |addresses| addresses[0]) {
             address if address.ip().is_unspecified() => format!("{scheme}://{}.local:{}/", host_name(), address.port()),
             address => format!("{scheme}://{address}/"),
         }

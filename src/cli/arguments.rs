@@ -28,8 +28,9 @@ pub struct Arguments {
 pub enum Command {
     /// Run the daemon: the page, the WebSocket and the scheduler
     Serve {
+        /// Repeat it to serve on several addresses
         #[arg(long, value_name = "ADDR:PORT")]
-        listen: Option<SocketAddr>,
+        listen: Vec<SocketAddr>,
     },
     /// Ask one thing. Piped input is attached
     Ask(Ask),

@@ -29,12 +29,13 @@ enum Ending {
     Restart,
 }
 
-pub fn run(home: Arc<Home>, listen: Option<SocketAddr>) -> Result<(), CliError> {
+pub fn run(home: Arc<Home>, listen: Vec<SocketAddr>) -> Result<(), CliError> {
     let lock = wait_for_lock(&home)?;
     let running = Running::begin(&home, &lock);
     let (config, safe_mode) = running.config(home.root())?;
     let runtime = runtime()?;
-    let outcome = runtime.block_on(serve(home, lock, listen.unwrap_or(config.listen), config, safe_mode));
+    let addresses = if listen.is_empty() { vec![config.listen] } else { listen };
+    let outcome = runtime.block_on(serve(home, lock, &addresses, config, safe_mode));
     runtime.shutdown_background();
     drop(running);
     match outcome? {
@@ -58,21 +59,24 @@ fn wait_for_lock(home: &Home) -> Result<HomeLock, CliError> {
 async fn serve(
     home: Arc<Home>,
     lock: HomeLock,
-    address: SocketAddr,
+    addresses: &[SocketAddr],
     config: Config,
     safe_mode: Option<Phrase>,
 ) -> Result<Ending, CliError> {
     let mut stops = Stops::new()?;
-    let page =
-        TcpListener::bind(address).await.map_err(|source| CliError::Listen { address: address.to_string(), source })?;
+    let mut page = Vec::new();
+    for address in addresses {
+        let bound = TcpListener::bind(address).await;
+        page.push(bound.map_err(|source| CliError::Listen { address: address.to_string(), source })?);
+    }
     let socket = local::bind(&home)
         .map_err(|source| CliError::Listen { address: home.path("aibox.sock").display().to_string(), source })?;
     let tls = config.tls.clone().map(web::Tls::new).transpose()?;
     let app = App::start(home, lock, config, Hosting::Daemon).await?;
-    if let Some(objection) = app.objection(address) {
+    if let Some(objection) = addresses.iter().find_map(|&address| app.objection(address)) {
         return Err(CliError::Usage(objection));
     }
-    let _ = app.agent.address.set(page.local_addr()?);
+    let _ = app.agent.addresses.set(page.iter().map(TcpListener::local_addr).collect::<Result<_, _>>()?);
     safe_mode.iter().for_each(|why| tracing::error!("{why}"));
     app.agent.set_safe_mode(safe_mode);
     announce(&app)?;

@@ -40,7 +40,7 @@ pub struct Egress {
     /// LAN hosts that need no consent: `nas.local:5000`, `192.168.1.5`, `10.0.0.0/24`.
     pub allow: Vec<String>,
     /// Never opened on any of this machine's addresses.
-    pub own_port: Option<u16>,
+    pub own_ports: Vec<u16>,
     pub socks: Option<Socks>,
     /// Treats 198.18/15 answers for names as public.
     pub fake_ip: bool,
@@ -49,7 +49,13 @@ pub struct Egress {
 
 impl Default for Egress {
     fn default() -> Self {
-        Self { allow: Vec::new(), own_port: None, socks: None, fake_ip: false, resolver: Arc::new(SystemResolver) }
+        Self {
+            allow: Vec::new(),
+            own_ports: Vec::new(),
+            socks: None,
+            fake_ip: false,
+            resolver: Arc::new(SystemResolver),
+        }
     }
 }
 
@@ -121,8 +127,10 @@ impl Egress {
     fn judge(&self, target: &Target, address: IpAddr, interfaces: &Interfaces) -> Result<Checked, EgressError> {
         let is_own = interfaces.owns(address);
         let is_stand_in = is_fake(address) && target.address().is_none() && !is_own;
-        // A fake address could stand for this machine.
-        if self.own_port == Some(target.port) && (is_own || is_stand_in && self.fake_ip) {
+        // A fake address could stand for this machine. On port 80 that would close the whole plain web, so
+        // there the page's own check of `Host` has to do.
+        let may_be_own = is_own || is_stand_in && self.fake_ip && target.port != 80;
+        if may_be_own && self.own_ports.contains(&target.port) {
             return Err(EgressError::OwnPort(target.clone()));
         }
         match interfaces.reach(address) {

@@ -165,6 +165,20 @@ fn the_lan_opens_by_card_or_config_and_aiboxs_own_port_never() {
 }
 
 #[test]
+fn a_second_address_serves_the_page_and_is_aiboxs_own_too() {
+    let mut rig = Rig::bare();
+    rig.set(json!({"network": {"allow": ["127.0.0.0/8"]}}));
+    // On an address that no other test listens on, the port stays free.
+    let second = std::net::TcpListener::bind("127.0.0.80:0").unwrap().local_addr().unwrap().to_string();
+    let mut daemon = rig.serve_with(&["--listen", &second]);
+    for address in [daemon.address.clone(), second] {
+        has(rig.exec(&format!("curl -sf http://{address}/healthz")).err, "own port");
+        daemon.address = address;
+        has(daemon.get("/healthz", ""), "200 OK");
+    }
+}
+
+#[test]
 fn direct_network_is_a_high_risk_call_and_a_watcher_can_be_granted_one_line() {
     let (mut chat, nas) = (Chat::new(vec![]), Site::at(Ipv4Addr::LOCALHOST));
     let line = format!("curl -sf --noproxy '*' {}", nas.page("/", "41"));

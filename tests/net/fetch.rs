@@ -34,7 +34,7 @@ async fn headers_and_userinfo_stay_with_the_first_origin() {
 async fn each_redirect_passes_the_guard() {
     let (start, other, own) = (site(HOME), site(HOME), site(HOME));
     let allow = vec![format!("127.0.0.1:{}", start.port)];
-    let egress = Egress { allow, own_port: Some(own.port), ..resolving(&["127.0.0.1"]).0 };
+    let egress = Egress { allow, own_ports: vec![own.port], ..resolving(&["127.0.0.1"]).0 };
     for (next, why) in [
         (format!("http://me:hunter2@0x7f.1:{}/", other.port), "network.allow"),
         (format!("http://a.test:{}/", own.port), "own port"),
@@ -65,7 +65,7 @@ fn the_checked_address_is_used_and_a_changed_answer_is_checked_again() {
 #[test]
 fn the_boxs_own_public_address_and_subnet_are_lan() {
     let Some(network) = Network::new() else { return };
-    let egress = Egress { own_port: Some(8080), ..Egress::default() };
+    let egress = Egress { own_ports: vec![8080], ..Egress::default() };
     let check = |text| network.the_box.run(|| block_on(egress.check(&url(&text), &Person::default())));
     assert!(matches!(check(format!("http://{BOX}:8080")), Err(EgressError::OwnPort(_))));
     assert!(matches!(check(format!("http://{BOX}:8081")), Err(EgressError::Lan { .. })));

@@ -65,12 +65,13 @@ async fn a_name_is_judged_by_its_worst_address_and_the_policy() {
         ("http://a.test", "198.19.0.7", "", true, "open"),
         ("http://a.test", "198.18.0.7 10.0.0.1", "", true, "lan"),
         ("http://a.test:8080", "198.18.0.7", "", true, "own port"),
+        ("http://127.0.0.1", "", "127.0.0.1", true, "own port"),
         ("http://198.18.0.7", "", "", true, "reserved"),
         ("file:///etc/passwd", "", "", false, "scheme"),
         ("ftp://12.0.0.1", "", "", false, "scheme"),
         ("ws://12.0.0.1", "", "", false, "scheme"),
     ] {
-        let egress = Egress { allow: vec![allow.into()], own_port: Some(8080), fake_ip, ..resolving(&[answer]).0 };
+        let egress = Egress { allow: vec![allow.into()], own_ports: vec![8080, 80], fake_ip, ..resolving(&[answer]).0 };
         assert_eq!(verdict(&egress, text, &Person::default()).await, expected, "{text} at {answer} with {allow}");
     }
 }

@@ -239,6 +239,10 @@ impl Rig {
     }
 
     pub fn serve(&self) -> Daemon {
-        Daemon::start(self)
+        self.serve_with(&[])
+    }
+
+    pub fn serve_with(&self, options: &[&str]) -> Daemon {
+        Daemon::start(self, options)
     }
 }

@@ -35,11 +35,11 @@ const LARGEST_HEADER: usize = 16 << 10;
 /// The kernel then notices a phone that has vanished, without waking us to ask.
 const KEEPALIVE_SECONDS: u32 = 120;
 
-pub async fn serve(listener: TcpListener, routes: Router, tls: Option<&Tls>) {
+pub async fn serve(listeners: Vec<TcpListener>, routes: Router, tls: Option<&Tls>) {
     let (mut connections, mut counts) = (FuturesUnordered::new(), HashMap::<IpAddr, usize>::new());
     loop {
         tokio::select! {
-            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
+            accepted = accept(&listeners), if connections.len() < MOST_CONNECTIONS => match accepted {
                 Ok((stream, peer)) if counts.get(&peer.ip()).is_none_or(|&count| count < MOST_FROM_ONE) => {
                     *counts.entry(peer.ip()).or_default() += 1;
                     connections.push(attend(stream, peer, routes.clone(), tls));
@@ -54,6 +54,10 @@ pub async fn serve(listener: TcpListener, routes: Router, tls: Option<&Tls>) {
             }
         }
     }
+}
+
+async fn accept(listeners: &[TcpListener]) -> std::io::Result<(TcpStream, SocketAddr)> {
+    futures_util::future::select_all(listeners.iter().map(|listener| Box::pin(listener.accept()))).await.0
 }
 
 /// Ends when the connection does, or becomes a WebSocket.

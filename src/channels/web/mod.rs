@@ -47,7 +47,7 @@ pub struct Web {
 type Shared = State<Arc<Web>>;
 
 /// Serves until aibox stops.
-pub async fn serve(app: Arc<App>, listener: TcpListener, tls: Option<Tls>) {
+pub async fn serve(app: Arc<App>, listeners: Vec<TcpListener>, tls: Option<Tls>) {
     let web = Arc::new(Web { app, sockets: Arc::new(Semaphore::new(MOST_SOCKETS)), tls });
     let mut routes = Router::new()
         .route("/", get(enter))
@@ -65,7 +65,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, tls: Option<Tls>) {
             .route("/api/file", get(api::download).post(api::upload));
     }
     let routes = routes.layer(middleware::from_fn_with_state(web.clone(), guard)).with_state(web.clone());
-    web.app.agent.stopping.run_until_cancelled(listen::serve(listener, routes, web.tls.as_ref())).await;
+    web.app.agent.stopping.run_until_cancelled(listen::serve(listeners, routes, web.tls.as_ref())).await;
 }
 
 /// Keeps other sites out, whether they come by a script or by pointing their name at this box.

@@ -20,10 +20,10 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub(super) fn start(rig: &Rig) -> Self {
+    pub(super) fn start(rig: &Rig, options: &[&str]) -> Self {
         let log = rig.folder.path().join("log");
         let file = fs::File::options().create(true).append(true).open(&log).unwrap();
-        let mut child = rig.kernel.spawn(rig.command(&["serve", "--listen", "127.0.0.1:0"]).stderr(file));
+        let mut child = rig.kernel.spawn(rig.command(&["serve", "--listen", "127.0.0.1:0"]).args(options).stderr(file));
         let mut greeting = String::new();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
         let address = greeting.split('/').nth(2).map(str::to_owned);
