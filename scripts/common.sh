@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Helpers shared by scripts/ and cross/. Sourcing this moves to the repository's root.
+# Helpers shared by the project's scripts. Sourcing this moves to the repository's root.
 # Every helper writes to stderr, so that a script's stdout holds only its result.
 
 cache=$(realpath -m "${AIBOX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/aibox}")
@@ -129,6 +129,11 @@ need_rust() {
 target_dir() {
   cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
 }
+
+version() { sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml; }
+
+# Where the files of a release go.
+dist_dir() { mkdir -p target/dist && realpath target/dist; }
 
 # Reads the kernel's tables, so as not to connect to someone else's server.
 port_in_use() {
