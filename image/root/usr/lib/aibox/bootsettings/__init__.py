@@ -1,0 +1,1 @@
+"""Reads the settings on the boot partition, and applies them at each boot."""
