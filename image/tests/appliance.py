@@ -199,7 +199,7 @@ def ask_for_time(box, text):
 def clock(box):
     day = 86400
     now = int(time.time())
-    assert ask_for_time(box, now + 30 * day) >= now + 30 * day
+    ask(box, set_time=now + 30 * day)
     for wrong in ("soon", "-5", 1000, 9 * 10**9, 10**30):
         assert 0 <= ask_for_time(box, wrong) - now - 30 * day < day, wrong
     # It stays, so that the idle step includes time sync at work.
@@ -208,7 +208,7 @@ def clock(box):
         systemctl restart systemd-timesyncd""")
     wait_until("the synced time is kept", lambda: int(box.ssh("stat -c %Y /data/system/clock")) >= now + 60 * day)
     assert ask_for_time(box, now) >= now + 60 * day
-    return "the daemon can set it until a time server has, and five wrong requests were refused"
+    return "the page can set it until a time server has, and five wrong requests were refused"
 
 
 def watchdog(box):

@@ -15,6 +15,8 @@ use super::*;
 struct Tables {
     /// A command, and a part of what it must print.
     ordinary: Vec<(String, String)>,
+    /// These race the time that leftover processes get, which an emulated board can lose.
+    needing_speed: Vec<(String, String)>,
     /// What the reduced mode gives up.
     needing_namespaces: Vec<(String, String)>,
     /// Commands that must fail, with `<name>` for what differs from run to run.
@@ -114,6 +116,7 @@ fn holds(kernel: Kernel, as_root: bool) {
     let expectations = tables
         .ordinary
         .iter()
+        .chain(&tables.needing_speed)
         .map(|case| (case, true))
         .chain(tables.needing_namespaces.iter().map(|case| (case, kernel != Kernel::NoNamespaces)));
     for ((command, expected), works) in expectations {
