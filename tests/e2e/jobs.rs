@@ -59,7 +59,7 @@ fn a_job_is_approved_once_with_all_that_it_needs() {
     fs::write(chat.rig.home.join("keys.env"), "NAS_TOKEN=nas-token-value").unwrap();
     let job = |needs: Value| json!({"action": "add", "title": "count", "at": "tomorrow 7am", "repeat": "daily", "prompt": "Count", "needs": needs});
     for (need, why) in [
-        ("/no/such/folder", "No such file"),
+        ("/no/such/folder", "no such file"),
         ("UNSET_TOKEN", "not set"),
         ("TEST_KEY", "own secrets"),
         ("tool:memo", "no tool"),
