@@ -223,17 +223,19 @@ def watchdog(box):
 
 
 def idle(box):
-    def written():
-        (card,) = (disk["stats"] for disk in box.monitor("query-blockstats") if disk["device"] == "sd0")
-        return card["wr_bytes"]
+    """QEMU keeps no count for an SD card, but any write changes the date of its file."""
 
-    # Conversations are put away, and the kernel writes out what it holds.
+    def last_write():
+        return box.card.stat().st_mtime_ns
+
+    at_first = last_write()
+    Chat(box).say("Hello")
+    # The conversation is put away, and the kernel writes out what it holds.
     time.sleep(120)
-    box.ssh("sync")
-    time.sleep(40)
-    before = written()
+    before = last_write()
+    assert before != at_first, "a write went unseen"
     time.sleep(600)
-    assert before > 0 and written() == before, f"{written() - before} bytes were written"
+    assert last_write() == before, "the card was written to"
     figures = box.ssh(f"cat /proc/meminfo /proc/{unit(box, 'MainPID')}/status; stat -c 'Binary: %s' /usr/bin/aibox")
     figure = {name: int(value) for name, value in re.findall(r"^(\w+):\s+(\d+)", figures, re.MULTILINE)}
     used = (figure["MemTotal"] - figure["MemAvailable"]) / 1024
