@@ -8,6 +8,8 @@ enabled_units=(aibox.service aibox-settings.service aibox-set-time.path aibox-sa
 masked_units=(ldconfig.service systemd-{hwdb-update,journal-catalog-update,sysusers,update-done,firstboot}.service
   systemd-{machine-id-commit,random-seed,pstore,remount-fs,networkd-wait-online,binfmt}.service sshd-keygen.service
   dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service wpa_supplicant.service)
+# An idle box leaves its card alone.
+masked_units+=(fstrim.timer)
 
 # The first would run Imager's script, which is only read here. The second would offer SSH unasked.
 masked_generators=(systemd-{run,ssh,gpt-auto,sysv,hibernate-resume,tpm2,rc-local,system-update}-generator)
