@@ -40,11 +40,8 @@ arm_apt() {
   local state=$parts/apt
   if [[ ! -f $state/config ]]; then
     mkdir -p "$state/lists/partial" "$state/none"
-    cat >"$state/sources.list" <<LIST
-deb http://deb.debian.org/debian $suite main non-free-firmware
-deb http://deb.debian.org/debian $suite-backports main
-deb http://deb.debian.org/debian-security $suite-security main non-free-firmware
-LIST
+    # The base system's sources, with the firmware, and with backports in place of updates.
+    sed "s/$/ non-free-firmware/; s/$suite-updates/$suite-backports/" "$(base_system)/etc/apt/sources.list" >"$state/sources.list"
     cat >"$state/config" <<CONFIG
 APT { Architecture arm64; Architectures { arm64; }; Sandbox::User root; };
 Dir::State { Lists "$state/lists"; status /dev/null; };
